@@ -1,0 +1,167 @@
+"""glassgrad's engine: tensors that record a graph, and the chain rule applied to it.
+
+To read it, start with `backprop.py`, then `primitives/elementwise.py`, then `tensor.py`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from autograd import numpy_support as numpy_support
+from autograd import random
+from autograd.errors import AnomalyError, CompileError, ShapeError, import_extra
+from autograd.functions import (
+    abs,
+    all,
+    any,
+    arctan,
+    argmax,
+    argmin,
+    argsort,
+    astype,
+    broadcast_to,
+    clip,
+    concatenate,
+    cos,
+    cumsum,
+    exp,
+    expand_dims,
+    expm1,
+    floor,
+    isfinite,
+    log,
+    log1p,
+    log_softmax,
+    logaddexp,
+    logsumexp,
+    matmul,
+    max,
+    maximum,
+    mean,
+    min,
+    minimum,
+    moveaxis,
+    norm,
+    prod,
+    ravel,
+    relu,
+    require,
+    reshape,
+    sigmoid,
+    sign,
+    sin,
+    softmax,
+    softplus,
+    sqrt,
+    squeeze,
+    stack,
+    std,
+    sum,
+    tanh,
+    transpose,
+    var,
+    where,
+    windows,
+)
+from autograd.mode import Scope, enable_grad, no_grad
+from autograd.random import manual_seed
+from autograd.tensor import Tensor, as_tensor
+from autograd.updating import update_each
+
+if TYPE_CHECKING:
+    from autograd.compiler import Compiled, compile
+    from autograd.viz import draw, explain, steps
+
+__version__ = "0.1.0"
+IS_GLASSGRAD = True  # PyPI has another package named autograd
+
+# Loaded on first use, so that importing the engine stays quick.
+_LAZY = {
+    "Compiled": "compiler",
+    "compile": "compiler",
+    "draw": "viz",
+    "explain": "viz",
+    "steps": "viz",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"autograd.{_LAZY[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+__all__ = [
+    "AnomalyError",
+    "CompileError",
+    "Compiled",
+    "Scope",
+    "ShapeError",
+    "Tensor",
+    "abs",
+    "all",
+    "any",
+    "arctan",
+    "argmax",
+    "argmin",
+    "argsort",
+    "as_tensor",
+    "astype",
+    "broadcast_to",
+    "clip",
+    "compile",
+    "concatenate",
+    "cos",
+    "cumsum",
+    "draw",
+    "enable_grad",
+    "exp",
+    "expand_dims",
+    "explain",
+    "expm1",
+    "floor",
+    "import_extra",
+    "isfinite",
+    "log",
+    "log1p",
+    "log_softmax",
+    "logaddexp",
+    "logsumexp",
+    "manual_seed",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "moveaxis",
+    "no_grad",
+    "norm",
+    "prod",
+    "random",
+    "ravel",
+    "relu",
+    "require",
+    "reshape",
+    "sigmoid",
+    "sign",
+    "sin",
+    "softmax",
+    "softplus",
+    "sqrt",
+    "squeeze",
+    "stack",
+    "std",
+    "steps",
+    "sum",
+    "tanh",
+    "transpose",
+    "update_each",
+    "var",
+    "where",
+    "windows",
+]

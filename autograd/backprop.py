@@ -1,0 +1,59 @@
+"""Backpropagation: the chain rule, applied once per edge, from the output back to the leaves."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from autograd.graph import N
+from autograd.primitives import Value
+from autograd.primitives.elementwise import astype
+from autograd.primitives.reductions import unbroadcast
+
+# Told of each edge: (node, which input, upstream gradient, contribution, the input's sum so far).
+Watcher: TypeAlias = Callable[[Any, int, Value, Value, Value], None]
+
+
+@np.errstate(all="ignore")  # rules may pass through infinities that `chain` then discards
+def backpropagate(
+    order: Sequence[N], seed: Value, *, on_tensors: bool = False, watch: Watcher | None = None
+) -> dict[N, Value]:
+    """Return the gradient of `order[-1]` at each node of `order`, a topological order.
+
+    With `on_tensors`, the rules are given the nodes instead of their values. The gradients are
+    then tensors with graphs of their own, and can be differentiated in turn.
+    """
+    gradients: dict[N, Value] = dict.fromkeys(order)
+    gradients[order[-1]] = seed
+    for node in reversed(order):
+        # Every user of this node came later in the order, so its gradient is complete.
+        upstream = gradients[node]
+        if node.primitive is None or upstream is None:
+            continue
+        arguments = (
+            (upstream, node, *node.inputs) if on_tensors else (upstream, node._value, *node.saved)
+        )
+        rules, settings = node.primitive.derivatives, node.settings
+        for position, parent in enumerate(node.inputs):
+            if parent not in gradients:
+                continue
+            rule: Any = rules[position]
+            contribution = rule(*arguments, **settings) if settings else rule(*arguments)
+            value = node.saved[position]
+            if not type(contribution) is type(value) is np.float64:
+                contribution = shaped_like(value, contribution)
+            # Where paths meet, their contributions add.
+            so_far = gradients[parent]
+            gradients[parent] = contribution if so_far is None else so_far + contribution
+            if watch is not None:
+                watch(node, position, upstream, contribution, gradients[parent])
+    return gradients
+
+
+def shaped_like(value: Value, gradient: Value) -> Value:
+    """Undo the forward pass's broadcasting and change of dtype."""
+    if gradient.shape != value.shape:
+        gradient = unbroadcast(gradient, value.shape)
+    if gradient.dtype != value.dtype:
+        gradient = astype(gradient, dtype=value.dtype)
+    return gradient

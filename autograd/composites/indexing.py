@@ -1,0 +1,103 @@
+"""`x[key]`, by NumPy's rules, as a `select` followed by a `gather`."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from autograd.composites.elementwise import astype
+from autograd.composites.shapes import moveaxis
+from autograd.operand import Operand, T
+from autograd.primitives import gathering, logic, shapes
+
+_WHOLE_AXIS = slice(None)
+
+
+def getitem(x: T, key: Any, as_operand: Callable[[Any], T]) -> T:
+    """Index x. `as_operand` turns an array into the kind of thing that x is."""
+    entries = [_entry(entry, as_operand) for entry in (key if isinstance(key, tuple) else (key,))]
+    kinds = {entry.dtype.kind if isinstance(entry, Operand) else None for entry in entries}
+    if kinds <= {None}:
+        return shapes.select.of(x, key=tuple(entries))
+    if kinds == {"i"} and len(entries) <= x.ndim:
+        return gathering.gather.of(x, *entries)
+    return _mixed_index(x, entries, as_operand)
+
+
+def _entry(entry: Any, as_operand: Callable[[Any], T]) -> Any:
+    """One part of a key as None, `...`, a slice, an int, or an operand of int64 or bool."""
+    if entry is None or entry is Ellipsis or type(entry) is int:
+        return entry
+    if isinstance(entry, slice):
+        ends = (entry.start, entry.stop, entry.step)
+        return slice(*[None if end is None else operator.index(end) for end in ends])
+    if isinstance(entry, np.integer):
+        return int(entry)
+    index = as_operand(entry)
+    if index.dtype.kind == "f":
+        whole = logic.isfinite(index) & (index == logic.floor(index))
+        logic.require(whole, message="an index must be a whole number", error=IndexError)
+    return index if index.dtype.kind == "b" else astype(index, np.int64)
+
+
+def _mixed_index(x: T, entries: list[Any], as_operand: Callable[[Any], T]) -> T:
+    """Slice first, bring the axes that arrays index to the front, and gather from those."""
+    used = sum(map(_axes_used, entries))
+    if used > x.ndim or sum(entry is Ellipsis for entry in entries) > 1:
+        raise IndexError(f"too many indices for a tensor of shape {x.shape}")
+    slices: list[Any] = []
+    indices: dict[int, T] = {}  # by axis of the sliced tensor
+    for entry in entries:
+        if entry is Ellipsis:
+            slices += [_WHOLE_AXIS] * (x.ndim - used)
+        elif entry is None or isinstance(entry, slice):
+            slices.append(entry)
+        else:
+            axis = sum(part is not None for part in slices)
+            for index in _integer_arrays(entry, x.shape[axis:]):
+                indices[len(slices)] = as_operand(index)
+                slices.append(_WHOLE_AXIS if _axes_used(entry) else None)
+    sliced = (
+        x if set(map(repr, slices)) == {repr(_WHOLE_AXIS)} else shapes.select(x, key=(*slices,))
+    )
+    result: T = gathering.gather(
+        moveaxis(sliced, [*indices], range(len(indices))), *indices.values()
+    )
+
+    # NumPy leaves the gathered axes in place if the arrays stood together, and in front if not.
+    at = [place for place, entry in enumerate(entries) if isinstance(entry, Operand | int)]
+    if at[-1] - at[0] >= len(at):
+        return result
+    gathered, first = max(index.ndim for index in indices.values()), min(indices)
+    return moveaxis(result, range(gathered), range(first, first + gathered))
+
+
+def _is_mask(entry: Any) -> bool:
+    return isinstance(entry, Operand) and entry.dtype.kind == "b"
+
+
+def _axes_used(entry: Any) -> int:
+    if entry is None or entry is Ellipsis:
+        return 0
+    return int(entry.ndim) if _is_mask(entry) else 1
+
+
+def _integer_arrays(entry: Any, lengths: tuple[int, ...]) -> tuple[Any, ...]:
+    if not _is_mask(entry):
+        return (np.int64(entry) if isinstance(entry, int) else entry,)
+    if entry.shape != lengths[: entry.ndim]:
+        raise IndexError(
+            f"a mask of shape {entry.shape} cannot index axes of shape {lengths[: entry.ndim]}"
+        )
+    return np.atleast_1d(np.asarray(entry)).nonzero()
+
+
+def rows(x: T) -> Iterator[T]:
+    """Each x[i]. The gradient of a row is as large as its source, so long tensors split first."""
+    length = x.shape[0]
+    if length <= 64:
+        yield from (shapes.select.of(x, key=(index,)) for index in range(length))
+    else:
+        for half in (slice(length // 2), slice(length // 2, None)):
+            yield from rows(shapes.select.of(x, key=(half,)))

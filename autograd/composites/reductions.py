@@ -1,0 +1,143 @@
+"""Sums, averages and the like, with NumPy's `axis` and `keepdims`."""
+
+import math
+
+import numpy as np
+
+from autograd.composites.axes import Axis, one_axis, sorted_axes
+from autograd.composites.elementwise import astype, floating
+from autograd.composites.shapes import moveaxis, ravel, reshape
+from autograd.operand import T
+from autograd.primitives import Primitive, reductions, shapes
+from autograd.primitives import elementwise as each
+
+
+def _reduce(primitive: Primitive, x: T, axis: Axis, keepdims: bool) -> T:
+    axes = sorted_axes(primitive.name, axis, x.shape)
+    return x._apply(primitive, (x,), {"axis": axes, "keepdims": bool(keepdims)})
+
+
+def _count(operation: str, x: T, axis: Axis) -> int:
+    if axis is None:
+        return x.size
+    return math.prod(x.shape[index] for index in sorted_axes(operation, axis, x.shape))
+
+
+def sum(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """The sum."""
+    return _reduce(reductions.sum, x, axis, keepdims)
+
+
+def max(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """The largest element. Elements that tie share the gradient."""
+    return _reduce(reductions.max, x, axis, keepdims)
+
+
+def min(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """The smallest element. Elements that tie share the gradient."""
+    return _reduce(reductions.min, x, axis, keepdims)
+
+
+def any(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """Whether some element is true."""
+    return sum(x != 0, axis, keepdims) > 0
+
+
+def all(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """Whether every element is true."""
+    return sum(x == 0, axis, keepdims) == 0
+
+
+def mean(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """The average."""
+    count = _count("mean", x, axis)
+    if x.dtype == np.float16:  # its sums and counts overflow at 65,504
+        return astype(mean(astype(x, np.float32), axis, keepdims), np.float16)
+    return sum(floating(x), axis, keepdims) / count
+
+
+def var(x: T, axis: Axis = None, keepdims: bool = False, ddof: float = 0) -> T:
+    """The variance: squared deviations, summed and divided by their number less `ddof`."""
+    deviation = x - mean(x, axis, keepdims=True)
+    freedom = _count("var", x, axis) - ddof
+    return sum(deviation * deviation, axis, keepdims) / (freedom if freedom > 0 else 0)
+
+
+def _root(x: T) -> T:
+    """The square root, with gradient 0 at 0."""
+    return each.where.of(x == 0, 0, each.sqrt(x))
+
+
+def std(x: T, axis: Axis = None, keepdims: bool = False, ddof: float = 0) -> T:
+    """The standard deviation. Its gradient is 0 where all elements are equal."""
+    return _root(var(x, axis, keepdims, ddof))
+
+
+def norm(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """The Euclidean length. Its gradient is 0 at the origin."""
+    x = floating(x)
+    return _root(sum(x * x, axis, keepdims))
+
+
+def prod(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """The product. It is built of multiplications, so zeros need no special rule."""
+    axes = sorted_axes("prod", axis, x.shape)
+    rest = tuple(length for index, length in enumerate(x.shape) if index not in axes)
+    factors = reshape(moveaxis(x, axes, range(len(axes))), (_count("prod", x, axes), *rest))
+    if factors.shape[0] <= 1:
+        result = sum(factors, 0) + (1 - factors.shape[0])  # the empty product is 1
+    else:
+        result = _multiply_rows(astype(factors, np.ones(0, x.dtype).prod().dtype))
+    return reshape(result, reductions.kept_shape(x.shape, axes)) if keepdims else result
+
+
+def _multiply_rows(x: T) -> T:
+    """Multiply the top half by the bottom half until one row is left."""
+    half, odd = divmod(x.shape[0], 2)
+    if half == 0:
+        return shapes.select.of(x, key=(0,))
+    top, bottom = (shapes.select.of(x, key=(slice(at, at + half),)) for at in (0, half))
+    product = _multiply_rows(top * bottom)
+    return product * shapes.select.of(x, key=(-1,)) if odd else product
+
+
+def logsumexp(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """log(sum(exp(x))), without overflow."""
+    return _reduce(reductions.logsumexp, floating(x), axis, keepdims)
+
+
+def log_softmax(x: T, axis: Axis = -1) -> T:
+    """The logarithm of `softmax`, without overflow."""
+    axes = sorted_axes("log_softmax", axis, x.shape)
+    return reductions.log_softmax.of(floating(x), axis=axes) if x.size else floating(x)
+
+
+def softmax(x: T, axis: Axis = -1) -> T:
+    """exp(x), scaled to sum to 1 along an axis."""
+    return each.exp.of(log_softmax(x, axis))
+
+
+def _along(primitive: Primitive, x: T, axis: int | None) -> T:
+    if axis is None:
+        x, axis = ravel(x), 0
+    return primitive.of(x, axis=one_axis(primitive.name, axis, x.shape))
+
+
+def cumsum(x: T, axis: int | None = None) -> T:
+    """Running totals along an axis, or over all elements in one row."""
+    return _along(reductions.cumsum, x, axis)
+
+
+def argmax(x: T, axis: int | None = None) -> T:
+    """The index of the first largest element."""
+    return _along(reductions.argmax, x, axis)
+
+
+def argmin(x: T, axis: int | None = None) -> T:
+    """The index of the first smallest element."""
+    return _along(reductions.argmin, x, axis)
+
+
+def argsort(x: T, axis: int | None = -1) -> T:
+    """The indices that would sort x. Equal elements keep their order."""
+    return _along(reductions.argsort, x, axis)

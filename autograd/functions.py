@@ -1,0 +1,123 @@
+"""The public functions. Each accepts tensors, arrays, lists and numbers, and returns a tensor."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, Concatenate, ParamSpec
+
+from autograd.composites import shapes
+from autograd.primitives import Primitive, logic, products
+from autograd.primitives import elementwise as each
+from autograd.tensor import Tensor, as_operand, as_tensor
+
+P = ParamSpec("P")
+
+
+def _public(
+    method: Callable[Concatenate[Tensor, P], Tensor],
+) -> Callable[Concatenate[Any, P], Tensor]:
+    @functools.wraps(method)
+    def function(x: Any, /, *args: P.args, **kwargs: P.kwargs) -> Tensor:
+        return method(as_tensor(x), *args, **kwargs)
+
+    return function
+
+
+exp = _public(Tensor.exp)
+expm1 = _public(Tensor.expm1)
+log = _public(Tensor.log)
+log1p = _public(Tensor.log1p)
+sqrt = _public(Tensor.sqrt)
+abs = _public(Tensor.abs)
+sin = _public(Tensor.sin)
+cos = _public(Tensor.cos)
+arctan = _public(Tensor.arctan)
+tanh = _public(Tensor.tanh)
+sigmoid = _public(Tensor.sigmoid)
+relu = _public(Tensor.relu)
+softplus = _public(Tensor.softplus)
+sign = _public(Tensor.sign)
+floor = _public(Tensor.floor)
+isfinite = _public(Tensor.isfinite)
+clip = _public(Tensor.clip)
+astype = _public(Tensor.astype)
+sum = _public(Tensor.sum)
+mean = _public(Tensor.mean)
+var = _public(Tensor.var)
+std = _public(Tensor.std)
+prod = _public(Tensor.prod)
+max = _public(Tensor.max)
+min = _public(Tensor.min)
+any = _public(Tensor.any)
+all = _public(Tensor.all)
+norm = _public(Tensor.norm)
+logsumexp = _public(Tensor.logsumexp)
+softmax = _public(Tensor.softmax)
+log_softmax = _public(Tensor.log_softmax)
+cumsum = _public(Tensor.cumsum)
+argmax = _public(Tensor.argmax)
+argmin = _public(Tensor.argmin)
+argsort = _public(Tensor.argsort)
+reshape = _public(Tensor.reshape)
+ravel = _public(Tensor.ravel)
+transpose = _public(Tensor.transpose)
+squeeze = _public(Tensor.squeeze)
+expand_dims = _public(Tensor.expand_dims)
+broadcast_to = _public(shapes.broadcast_to)
+moveaxis = _public(shapes.moveaxis)
+windows = _public(shapes.windows)
+
+
+def apply(primitive: Primitive, *operands: Any, **settings: Any) -> Tensor:
+    """Apply a primitive to anything, and get a tensor."""
+    converted = [as_operand(operand) for operand in operands]
+    if not [operand for operand in converted if isinstance(operand, Tensor)]:
+        converted = [as_tensor(operand) for operand in operands]
+    return primitive.of(*converted, **settings)  # type: ignore[no-any-return]
+
+
+def maximum(a: Any, b: Any) -> Tensor:
+    """The larger of each pair of elements. A tie splits the gradient."""
+    return apply(each.maximum, a, b)
+
+
+def minimum(a: Any, b: Any) -> Tensor:
+    """The smaller of each pair of elements. A tie splits the gradient."""
+    return apply(each.minimum, a, b)
+
+
+def logaddexp(a: Any, b: Any) -> Tensor:
+    """log(exp(a) + exp(b)), without overflow."""
+    integers = [isinstance(x, Tensor) and x.dtype.kind != "f" for x in map(as_operand, (a, b))]
+    return apply(
+        each.logaddexp,
+        astype(a, float) if integers[0] else a,
+        astype(b, float) if integers[1] else b,
+    )
+
+
+def where(condition: Any, a: Any, b: Any) -> Tensor:
+    """`a` where the condition holds and `b` elsewhere. The other one gets exactly no gradient."""
+    return apply(each.where, astype(condition, bool), a, b)
+
+
+def matmul(a: Any, b: Any) -> Tensor:
+    """`a @ b`, for vectors, matrices and stacks of matrices."""
+    return apply(products.matmul, a, b)
+
+
+def concatenate(tensors: Iterable[Any], axis: int | None = 0) -> Tensor:
+    """Join tensors along an axis that they have."""
+    return shapes.concatenate([as_tensor(part) for part in tensors], axis)
+
+
+def stack(tensors: Iterable[Any], axis: int = 0) -> Tensor:
+    """Join tensors of one shape along a new axis."""
+    return shapes.stack([as_tensor(part) for part in tensors], axis)
+
+
+def require(condition: Any, message: str, error: type[Exception] = ValueError) -> None:
+    """Raise `error(message)` unless every element of the condition is true.
+
+    Unlike an `if`, this works in a compiled function, which then changes nothing.
+    """
+    logic.require(astype(condition, bool), message=message, error=error)

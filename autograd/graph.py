@@ -1,0 +1,51 @@
+"""The computation graph: what a node remembers, and the order in which to visit nodes."""
+
+from __future__ import annotations
+
+import itertools
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from autograd.mode import Scope
+from autograd.operand import Operand
+from autograd.primitives import Primitive, Settings, Value
+
+next_serial = itertools.count().__next__
+
+
+class Node(Operand):
+    """One value, and how it was made. Nodes point only at their inputs, so there are no cycles."""
+
+    __slots__ = ("_requires_grad", "inputs", "primitive", "saved", "scope", "serial", "settings")
+
+    primitive: Primitive | None  # None for a leaf
+    inputs: tuple[Any, ...]  # nodes, and plain Python numbers
+    saved: tuple[Value, ...]  # the values that the inputs had at the time
+    settings: Settings  # such as the axis of a sum
+    scope: Scope | None  # the layer that was at work
+    serial: int  # counts up as nodes are made
+    _requires_grad: bool
+
+
+N = TypeVar("N", bound=Node)
+
+
+def topological_order(output: N, *, constants: bool = False) -> list[N]:
+    """The nodes that `output` depends on, each after all of its inputs, and `output` last.
+
+    Nodes that need no gradient are left out unless `constants` is set.
+    """
+    found = [output]
+    seen = {output}
+    for node in found:  # the list grows as we go, so depth needs no recursion
+        for parent in node.inputs:
+            if (
+                isinstance(parent, Node)
+                and parent not in seen
+                and (parent._requires_grad or constants)
+            ):
+                seen.add(parent)  # type: ignore[arg-type]
+                found.append(parent)  # type: ignore[arg-type]
+    # A node is always made after its inputs, so the order of making is a topological order.
+    found.sort(key=attrgetter("serial"))
+    return found

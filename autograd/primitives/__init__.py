@@ -1,0 +1,20 @@
+"""The table of primitives: the only place where a derivative is written down."""
+
+from autograd.primitives import elementwise, gathering, logic, noise, products, reductions, shapes
+from autograd.primitives.primitive import PRIMITIVES, Primitive, Recorder, Settings, Shape, Value
+
+__all__ = [
+    "PRIMITIVES",
+    "Primitive",
+    "Recorder",
+    "Settings",
+    "Shape",
+    "Value",
+    "elementwise",
+    "gathering",
+    "logic",
+    "noise",
+    "products",
+    "reductions",
+    "shapes",
+]

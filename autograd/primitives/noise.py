@@ -1,0 +1,20 @@
+"""Random bits as a pure function of a counter, so that every backend draws the same numbers."""
+
+import numpy as np
+
+from autograd.primitives.primitive import Value, define
+
+# The constants of SplitMix64 (Steele, Lea and Flood, 2014).
+COUNTER_STEP = np.uint64(0x9E3779B97F4A7C15)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
+
+
+def _scramble(counter: Value) -> Value:
+    """Turn a 64-bit counter into 53 random bits: as many as a float64 holds."""
+    bits = (counter ^ (counter >> np.uint64(30))) * _FIRST
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    return (bits ^ (bits >> np.uint64(31))) >> np.uint64(11)
+
+
+scramble = define("scramble", _scramble, elementwise=True)

@@ -1,0 +1,63 @@
+"""The matrix product."""
+
+import math
+import operator
+
+import numpy as np
+
+from autograd.primitives.elementwise import has_nan
+from autograd.primitives.primitive import Value, define
+from autograd.primitives.shapes import reshape, transpose
+
+
+def _flipped(x: Value) -> Value:
+    """Transpose each matrix in a stack."""
+    return transpose(x, axes=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+
+
+def _stacked_rows(x: Value) -> Value:
+    return reshape(x, shape=(math.prod(x.shape[:-1]), x.shape[-1]))
+
+
+def _as_matrices(g: Value, a: Value, b: Value) -> tuple[Value, Value, Value]:
+    """A vector is a column on the right of `@`, and a row on its left."""
+    if b.ndim == 1:
+        b, g = reshape(b, shape=(*b.shape, 1)), reshape(g, shape=(*g.shape, 1))
+    if a.ndim == 1:
+        a, g = reshape(a, shape=(1, *a.shape)), reshape(g, shape=(*g.shape[:-1], 1, g.shape[-1]))
+    return g, a, b
+
+
+def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
+    """g @ bᵀ"""
+    g, _, b = _as_matrices(g, a, b)
+    return chain_matmul(g, _flipped(b))
+
+
+def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
+    """aᵀ @ g"""
+    is_vector = b.ndim == 1
+    g, a, b = _as_matrices(g, a, b)
+    if b.ndim == 2 and a.ndim > 2:  # one product for the whole stack, not one each and a sum
+        a, g = _stacked_rows(a), _stacked_rows(g)
+    if b.strides[-2] < b.strides[-1]:
+        # The same numbers. For `x @ w.T` they now lie in memory as w does, which updates need.
+        gradient = _flipped(chain_matmul(_flipped(g), a))
+    else:
+        gradient = chain_matmul(_flipped(a), g)
+    return reshape(gradient, shape=gradient.shape[:-1]) if is_vector else gradient
+
+
+def _chain_matmul(a: Value, b: Value, out: Value = None) -> Value:
+    """The matrix form of `chain`: a term with a zero factor is zero."""
+    product = np.matmul(a, b, out=out)
+    if has_nan(product):
+        finite_a, finite_b = np.isfinite(a), np.isfinite(b)
+        spoiled = 1.0 * ~finite_a @ (b != 0) + 1.0 * (a != 0) @ ~finite_b
+        clean = np.where(finite_a, a, 0) @ np.where(finite_b, b, 0)
+        np.copyto(product, clean, where=spoiled == 0)
+    return product
+
+
+matmul = define("matmul", operator.matmul, _left_rule, _right_rule)
+chain_matmul = define("chain_matmul", _chain_matmul, _left_rule, _right_rule)

@@ -1,0 +1,96 @@
+"""Primitives that work along axes. `axis` is a sorted tuple, or one number where it must be."""
+
+import numpy as np
+
+from autograd.primitives.elementwise import astype, chain, exp, log, where
+from autograd.primitives.logic import isfinite
+from autograd.primitives.primitive import Shape, Value, define
+from autograd.primitives.shapes import broadcast_to, reshape, select
+
+
+def kept_shape(shape: Shape, axis: Shape) -> Shape:
+    """The shape that a reduction gives with `keepdims`."""
+    return tuple(1 if index in axis else length for index, length in enumerate(shape))
+
+
+def _aligned(reduced: Value, x: Value, axis: Shape) -> Value:
+    """Put back the axes that a reduction of `x` dropped, so that the two broadcast."""
+    if reduced.ndim in (0, x.ndim):
+        return reduced
+    return reshape(reduced, shape=kept_shape(x.shape, axis))
+
+
+sum = define(
+    "sum",
+    lambda x, axis, keepdims: np.add.reduce(x, axis, None, None, keepdims),
+    lambda g, out, x, axis, keepdims: broadcast_to(_aligned(g, x, axis), shape=x.shape),
+)
+
+
+def _to_winners(g: Value, out: Value, x: Value, *, axis: Shape, keepdims: bool) -> Value:
+    """The elements that tie for the extreme share its gradient equally."""
+    winners = astype(x == _aligned(out, x, axis), dtype=x.dtype)
+    return chain(_aligned(g, x, axis) / sum(winners, axis=axis, keepdims=True), winners)
+
+
+max = define(
+    "max", lambda x, axis, keepdims: np.maximum.reduce(x, axis, None, None, keepdims), _to_winners
+)
+min = define(
+    "min", lambda x, axis, keepdims: np.minimum.reduce(x, axis, None, None, keepdims), _to_winners
+)
+argmax = define("argmax", lambda x, axis: x.argmax(axis))
+argmin = define("argmin", lambda x, axis: x.argmin(axis))
+argsort = define("argsort", lambda x, axis: x.argsort(axis, kind="stable"))
+
+
+def _flip(x: Value, axis: int) -> Value:
+    return select(x, key=(*[slice(None)] * axis, slice(None, None, -1)))
+
+
+cumsum = define(
+    "cumsum",
+    lambda x, axis: x.cumsum(axis),
+    lambda g, out, x, axis: _flip(cumsum(_flip(g, axis), axis=axis), axis),
+)
+
+
+def _log_softmax(x: Value, *, axis: Shape) -> Value:
+    shifted = x - max(x, axis=axis, keepdims=True)  # at most 0, so exp cannot overflow
+    return shifted - log(sum(exp(shifted), axis=axis, keepdims=True))
+
+
+log_softmax = define(
+    "log_softmax",
+    _log_softmax,
+    lambda g, out, x, axis: g - chain(sum(g, axis=axis, keepdims=True), exp(out)),
+    expands=True,
+)
+
+
+@np.errstate(divide="ignore", over="ignore")  # an infinite input has an infinite answer
+def _logsumexp(x: Value, *, axis: Shape, keepdims: bool) -> Value:
+    peak = max(x, axis=axis, keepdims=keepdims) if x.size else sum(x, axis=axis, keepdims=keepdims)
+    shift = where(isfinite(peak), peak, 0)
+    return shift + log(sum(exp(x - _aligned(shift, x, axis)), axis=axis, keepdims=keepdims))
+
+
+logsumexp = define(
+    "logsumexp",
+    _logsumexp,
+    lambda g, out, x, axis, keepdims: (
+        chain(_aligned(g, x, axis), exp(log_softmax(x, axis=axis))) if x.size else x
+    ),
+    expands=True,
+)
+
+
+def unbroadcast(g: Value, shape: Shape) -> Value:
+    """Sum a gradient over the axes along which its input was broadcast."""
+    added = g.ndim - len(shape)
+    if added:
+        g = sum(g, axis=tuple(range(added)), keepdims=False)
+    if g.shape != shape:
+        stretched = tuple(index for index, length in enumerate(shape) if length != g.shape[index])
+        g = sum(g, axis=stretched, keepdims=True)
+    return g

@@ -1,0 +1,60 @@
+"""Primitives that move elements without changing them. Each rule moves the gradient back."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from autograd.primitives.primitive import Shape, Value, define
+
+
+def _broadcast_to(x: Value, *, shape: Shape) -> Value:
+    if x.ndim == 0 and shape:  # the gradient of every loss; np.broadcast_to takes 5x as long
+        return np.ndarray(shape, x.dtype, np.array(x), strides=(0,) * len(shape))
+    return np.broadcast_to(x, shape)[()]
+
+
+def _undo(axes: Shape) -> Shape:
+    return tuple(map(axes.index, range(len(axes))))
+
+
+reshape = define(
+    "reshape",
+    lambda x, shape: x.reshape(shape)[()],
+    lambda g, out, x, shape: reshape(g, shape=x.shape),
+)
+transpose = define(
+    "transpose",
+    lambda x, axes: x.transpose(axes),
+    lambda g, out, x, axes: transpose(g, axes=_undo(axes)),
+)
+broadcast_to = define("broadcast_to", _broadcast_to, lambda g, out, x, shape: g)
+
+
+def _place(x: Value, *, key: tuple[Any, ...], shape: Shape) -> Value:
+    """Zeros of this shape, with `x` at `key`."""
+    result = np.zeros(shape, x.dtype)
+    result[key] = x
+    return result[()]
+
+
+# Indexing by integers, slices and None, and its reverse. Each is the other's derivative.
+select = define(
+    "select", lambda x, key: x[key], lambda g, out, x, key: place(g, key=key, shape=x.shape)
+)
+place = define("place", _place, lambda g, out, x, key, shape: select(g, key=key))
+
+
+def _part_of_gradient(position: int, g: Value, out: Value, *parts: Value, axis: int) -> Value:
+    start = sum(part.shape[axis] for part in parts[:position])
+    span = slice(start, start + parts[position].shape[axis])
+    return select(g, key=(*[slice(None)] * axis, span))
+
+
+# Every rule is handed every input, so longer lists are joined in stages to keep the cost linear.
+MOST_PARTS = 32
+concatenate = define(
+    "concatenate",
+    lambda *parts, axis: np.concatenate(parts, axis),
+    *[partial(_part_of_gradient, position) for position in range(MOST_PARTS)],
+)

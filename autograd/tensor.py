@@ -1,0 +1,412 @@
+"""`Tensor`: a value that records how it was computed, and receives a gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from autograd.backprop import backpropagate
+from autograd.composites import indexing
+from autograd.errors import ShapeError
+from autograd.graph import Node, next_serial, topological_order
+from autograd.methods import Methods
+from autograd.mode import current_mode, current_scope
+from autograd.operand import NO_SETTINGS, Operand
+from autograd.pickling import reduce_tensor
+from autograd.primitives import PRIMITIVES, Primitive, Settings, Value, logic, shapes
+from autograd.primitives import elementwise as each
+from autograd.values import ITEM_WRITE, private_value, read_only
+
+_new = object.__new__
+_PYTHON_NUMBERS = (float, int, bool)  # kept as they are, so that float32 * 0.5 stays float32
+
+
+def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
+    """`x += y` gives a leaf a new value. Where a graph is involved, it means `x = x + y`."""
+
+    def operator(self: Tensor, other: Any) -> Tensor:
+        result = self._apply(primitive, (self, other), NO_SETTINGS)
+        if self.is_leaf and self._requires_grad and result._requires_grad:
+            raise RuntimeError(
+                "an operator such as -= would change a leaf that requires a gradient. To update "
+                "it, do so under `with autograd.no_grad():`; to compute with it, write `y = x - z`"
+            )
+        if not self.is_leaf or result._requires_grad:
+            return result
+        if not self._requires_grad and (result.shape, result.dtype.kind) != (
+            self.shape,
+            self.dtype.kind,
+        ):
+            return result
+        self.assign(result)
+        return self
+
+    return operator
+
+
+class Tensor(Node, Methods):
+    """An array of any rank, or a single number, that can be differentiated.
+
+    Python numbers and lists become float64. Arrays keep their dtype, except that integers become
+    float64 if they require a gradient. The data is copied.
+
+    >>> x = Tensor(3.0, requires_grad=True)
+    >>> (x * x).backward()
+    >>> x.grad
+    Tensor(6.)
+    """
+
+    __slots__ = ("__weakref__", "_grad", "_keeper", "name")
+
+    name: str | None
+    _grad: Any  # None, a bare value, or the tensor that `.grad` has wrapped it in
+    _keeper: Any  # None in eager mode; see `_sync`
+
+    def __init__(
+        self,
+        data: Any,
+        requires_grad: bool = False,
+        *,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if isinstance(data, Tensor):
+            data._refuse_to_detach("Tensor(x)")
+            value = (data if dtype is None else data.astype(dtype))._read()
+        else:
+            value = private_value(data, dtype)
+        if requires_grad and dtype is None and value.dtype.kind != "f":
+            value = each.astype(value, dtype=np.dtype(np.float64))
+        self._become_leaf(value)
+        self.name = name
+        if requires_grad:
+            self.requires_grad = True
+
+    def _become_leaf(self, value: Value) -> None:
+        self._value = value
+        self._requires_grad = False
+        self._grad = self.name = self.primitive = self.scope = None
+        self.inputs = self.saved = ()
+        self.settings = NO_SETTINGS
+        self.serial = next_serial()
+        self._keeper = current_mode().trace
+
+    # Recording: every operation on tensors comes through here.
+
+    def _apply(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Any:
+        mode = current_mode()
+        trace = mode.trace
+        values = []
+        needs_grad = False
+        for operand in operands:
+            if isinstance(operand, Tensor):
+                if operand._keeper is not trace:
+                    operand._sync()
+                if operand._requires_grad:
+                    needs_grad = True
+                values.append(operand._value)
+            elif type(operand) in _PYTHON_NUMBERS:
+                values.append(operand)
+            else:
+                return self._apply(primitive, tuple(map(as_operand, operands)), settings)
+
+        forward = primitive.forward if trace is None else primitive
+        try:
+            value = forward(*values, **settings) if settings else forward(*values)
+        except ValueError as error:
+            _explain_failure(primitive, values, settings, error)
+
+        result = _new(Tensor)
+        result._value = value
+        result._grad = result.name = None
+        result._keeper = trace
+        result.serial = next_serial()
+        result.settings = settings
+        if needs_grad and mode.grad_enabled and primitive.derivatives:
+            result._requires_grad = True
+            result.primitive = primitive
+            result.inputs = operands
+            result.saved = tuple(values)
+            result.scope = current_scope()
+        else:
+            result._requires_grad = False
+            result.primitive = result.scope = None
+            result.inputs = result.saved = ()
+        if mode.anomaly is not None:
+            mode.anomaly.check_forward(primitive, values, result)
+        return result
+
+    def backward(self, gradient: Any = None) -> None:
+        """Find the gradient of this tensor at everything it was computed from.
+
+        Leaves add it to their `.grad`; inner nodes show only the latest one. A tensor of several
+        elements needs `gradient`, a weight for each. The graph stays usable afterwards.
+        """
+        if not self.requires_grad:
+            raise RuntimeError(
+                "backward() has nothing to do: this tensor depends on nothing that requires a "
+                "gradient. Make a leaf with requires_grad=True, and compute outside no_grad() "
+                "and outside compiled functions, or call backward() inside them"
+            )
+        if gradient is None and self.size != 1:
+            raise ValueError(
+                f"backward() needs one number, not shape {self.shape}: call .sum() or .mean() "
+                "first, or pass `gradient`"
+            )
+        seed = (
+            np.ones(self.shape, self.dtype)[()]
+            if gradient is None
+            else self._conformed(gradient, "backward")
+        )
+        anomaly = current_mode().anomaly
+        watch = None if anomaly is None else anomaly.check_backward
+        for node, found in backpropagate(topological_order(self), seed, watch=watch).items():
+            if node.primitive is None and (earlier := node._read_grad()) is not None:
+                found = earlier + found
+            node._grad = found
+
+    # The value and the gradient.
+
+    def _sync(self) -> None:
+        """Called before each use. It does nothing unless `compile` is involved.
+
+        A compiled program keeps its tensors' numbers in its own memory between calls, and hands
+        them back here. A function being traced learns here which tensors it depends on.
+        """
+        trace = current_mode().trace
+        if self._keeper is not trace:
+            if self._keeper is not None:
+                self._keeper.release(self)
+            if trace is not None:
+                trace.adopt(self)
+
+    def _read(self) -> Value:
+        self._sync()
+        return self._value
+
+    def _sync_grad(self, *, reading: bool) -> None:
+        self._sync()
+        if self._keeper is not None:
+            self._keeper.adopt_grad(self, reading)
+
+    def _read_grad(self) -> Value:
+        self._sync_grad(reading=True)
+        return self._grad._read() if isinstance(self._grad, Tensor) else self._grad
+
+    def _conformed(self, data: Any, action: str) -> Value:
+        """`data` as a value of this tensor's shape and dtype. One number fills the shape."""
+        value = as_tensor(data)._read()
+        if value.dtype != self.dtype:
+            if value.dtype.kind == "f" and self.dtype.kind != "f":
+                message = f"{action}: a tensor of {self.dtype} cannot hold fractions; make it float"
+                require_whole = Tensor.floor(wrap(value)) == wrap(value)
+                logic.require(require_whole, message=message, error=TypeError)
+            value = each.astype(value, dtype=self.dtype)
+        if value.shape == self.shape:
+            return value
+        if value.ndim:
+            raise ShapeError(f"{action} needs shape {self.shape}, not {value.shape}")
+        return shapes.broadcast_to(value, shape=self.shape)
+
+    def assign(self, value: Any) -> None:
+        """Give a leaf a new value of the same shape. Graphs already built keep the old one."""
+        self._refuse_unless_leaf("be given a new value")
+        self._sync()
+        self._value = self._conformed(value, "assign")
+
+    def convert(self, dtype: DTypeLike) -> None:
+        """Change a leaf's dtype in place, with its gradient's. `astype` makes a new tensor."""
+        self._refuse_unless_leaf("change its dtype")
+        converted, gradient = Tensor(self.detach(), self._requires_grad, dtype=dtype), self.grad
+        self._value = converted._value
+        self.grad = gradient
+
+    @property
+    def data(self) -> Any:
+        """The value, as a read-only NumPy array or scalar. Setting it is `assign`."""
+        value = self._read()
+        return wrap(value) if isinstance(value, Operand) else read_only(value)
+
+    @data.setter
+    def data(self, value: Any) -> None:
+        self.assign(value)
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient found by `backward()`, or None."""
+        self._sync_grad(reading=True)
+        if self._grad is not None and not isinstance(self._grad, Tensor):
+            self._grad = wrap(self._grad)
+        return self._grad  # type: ignore[no-any-return]
+
+    @grad.setter
+    def grad(self, gradient: Any) -> None:
+        value = None if gradient is None else self._conformed(gradient, "setting .grad")
+        self._sync_grad(reading=False)
+        self._grad = value
+
+    @property
+    def requires_grad(self) -> bool:
+        """Whether operations on this tensor are recorded."""
+        self._sync()
+        return self._requires_grad
+
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        if not wanted:
+            self._refuse_unless_leaf("stop requiring a gradient")
+        elif self.dtype.kind != "f":
+            raise TypeError(f"only floats have gradients, not {self.dtype}: use .astype(float)")
+        self._sync()
+        self._requires_grad = bool(wanted)
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether the graph ends here."""
+        return self.primitive is None
+
+    def _refuse_unless_leaf(self, action: str) -> None:
+        if self.primitive is not None:
+            raise RuntimeError(
+                f"only a leaf can {action}, and this tensor is the result of "
+                f"{self.primitive.name}. Use .detach() to get a leaf with its value"
+            )
+
+    # Leaving the graph.
+
+    def detach(self) -> Tensor:
+        """The same value with no graph."""
+        return wrap(self._read())
+
+    def numpy(self) -> NDArray[Any]:
+        """A copy of the value."""
+        return np.array(self._read(), order="C")
+
+    def item(self) -> Any:
+        """The only element, as a Python number."""
+        if self.size != 1:
+            raise ValueError(f"a tensor of shape {self.shape} is not one number; index or sum it")
+        return self._read().item()
+
+    def tolist(self) -> Any:
+        """The value as nested lists of Python numbers."""
+        return self.numpy().tolist()
+
+    def _refuse_to_detach(self, action: str) -> None:
+        if self.requires_grad and current_mode().grad_enabled:
+            raise TypeError(
+                f"{action} would silently cut this tensor off from its gradient. Use autograd's "
+                "functions (autograd.exp, autograd.stack, ...) to keep the gradient, or "
+                ".item() or .detach() to drop it on purpose"
+            )
+
+    def __float__(self) -> float:
+        self._refuse_to_detach("Converting to a float")
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError("only an integer tensor of rank 0 is an index; use int(x)")
+        return int(self)
+
+    def __bool__(self) -> bool:
+        if self.size != 1:
+            raise ValueError(f"shape {self.shape} has no single truth value; use .any() or .all()")
+        return bool(self.item())
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        self._refuse_to_detach("Converting to a NumPy array")
+        return np.array(read_only(self._read()), dtype, copy=copy is not False)
+
+    # The rest of Python's and NumPy's protocols.
+
+    __iadd__, __isub__ = _in_place(each.add), _in_place(each.subtract)
+    __imul__, __itruediv__ = _in_place(each.multiply), _in_place(each.divide)
+    __ipow__ = _in_place(each.power)
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a tensor of rank 0 has no length and no rows")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        len(self)
+        return indexing.rows(self)
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __getitem__(self, key: Any) -> Tensor:
+        return indexing.getitem(self, key, as_tensor)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TypeError(ITEM_WRITE)
+
+    def _shown(self) -> Value:
+        """The numbers to print. While a function is traced, they are those of that one call."""
+        value = self._read()
+        return value._value if isinstance(value, Operand) else value
+
+    def __format__(self, spec: str) -> str:
+        return (
+            format(self._shown().item() if self.size == 1 else self._shown(), spec)
+            if spec
+            else str(self)
+        )
+
+    def __repr__(self) -> str:
+        opening = f"{type(self).__name__}("
+        parts = [np.array2string(np.asarray(self._shown()), separator=", ", prefix=opening)]
+        if self.dtype != np.float64:
+            parts.append(f"dtype={self.dtype}")
+        if self.primitive is not None:
+            parts.append(f"op={self.primitive.name}")
+        elif self._requires_grad:
+            parts.append("requires_grad=True")
+        if self.name is not None:
+            parts.append(f"name={self.name!r}")
+        return f"{opening}{', '.join(parts)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce_tensor(self)
+
+    __pandas_priority__ = 5000  # so that `series * tensor` is left to us
+    # Set by `numpy_support.py`, which needs this class first.
+    __array_ufunc__: ClassVar[Callable[..., Any]]
+    __array_function__: ClassVar[Callable[..., Any]]
+
+
+def wrap(value: Value) -> Tensor:
+    """A leaf around a value that nobody else can write to, without copying it."""
+    tensor = _new(Tensor)
+    tensor._become_leaf(value)
+    return tensor
+
+
+def as_tensor(data: Any) -> Tensor:
+    """`data` itself if it is a tensor, and otherwise a new tensor that holds a copy of it."""
+    if isinstance(data, Tensor):
+        return data
+    return wrap(data if isinstance(data, Operand) else private_value(data))
+
+
+def as_operand(data: Any) -> Any:
+    """As `as_tensor`, but a Python number stays one, and takes the dtype of what it meets."""
+    return data if type(data) in _PYTHON_NUMBERS else as_tensor(data)
+
+
+def _explain_failure(
+    primitive: Primitive, values: list[Value], settings: Settings, error: ValueError
+) -> NoReturn:
+    if primitive is logic.require or PRIMITIVES.get(primitive.name) is not primitive:
+        raise error
+    given = " and ".join(str(getattr(value, "shape", ())) for value in values)
+    given += "".join(f", {name}={setting}" for name, setting in settings.items())
+    plural = "s" * (len(values) > 1)
+    raise ShapeError(f"{primitive.name} cannot take shape{plural} {given}: {error}") from None

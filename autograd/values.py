@@ -1,0 +1,73 @@
+"""The NumPy values inside tensors. They are never written to, so a graph can safely keep them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from autograd.primitives import Value
+
+ITEM_WRITE = (
+    "a tensor's elements cannot be set one by one, because graphs keep the values they saw. "
+    "Write `x = autograd.where(mask, new, x)`, or for a leaf: "
+    "`values = x.numpy(); values[i] = new; x.assign(values)`"
+)
+
+
+def private_value(data: Any, dtype: DTypeLike | None = None) -> Value:
+    """Copy a caller's data, so that nothing they do later can change it."""
+    if type(data) is float and dtype is None:
+        return np.float64(data)
+    if type(data) is not np.ndarray and np.any(getattr(data, "_mask", False)):
+        raise ValueError("a tensor cannot hold masked elements; fill them with .filled(value)")
+    array = np.array(data, order="C")
+    kind = array.dtype.kind
+    if kind == "O" and all(isinstance(item, int | float | np.number) for item in array.flat):
+        array, kind = array.astype(np.float64), "f"
+    if kind not in "fiub" or (dtype is not None and np.dtype(dtype).kind not in "fiub"):
+        found = f"{type(data).__name__} of dtype {array.dtype if dtype is None else dtype}"
+        raise TypeError(f"a tensor holds real numbers or booleans, not a {found}; convert it first")
+    if dtype is not None:
+        array = array.astype(dtype, copy=False)
+    elif kind != "b" and isinstance(data, int | list | tuple | range):
+        array = array.astype(np.float64, copy=False)
+    elif not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return array if array.ndim else array[()]
+
+
+def _rebinding(name: str) -> Callable[[Any, Any], Any]:
+    def operator(self: Any, other: Any) -> Any:
+        if self.flags.writeable:  # a copy, which is the caller's own
+            return getattr(np.ndarray, f"__i{name}__")(self, other)
+        return getattr(np.asarray(self), f"__{name}__")(other)
+
+    return operator
+
+
+class ReadOnlyArray(np.ndarray[Any, Any]):
+    """What `.data` returns. `-=` makes a new array, which Python then stores back in `.data`."""
+
+    __iadd__, __isub__, __imul__ = _rebinding("add"), _rebinding("sub"), _rebinding("mul")
+    __itruediv__, __ipow__ = _rebinding("truediv"), _rebinding("pow")
+    __ifloordiv__, __imod__ = _rebinding("floordiv"), _rebinding("mod")
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if not self.flags.writeable:
+            raise ValueError(ITEM_WRITE)
+        super().__setitem__(key, value)
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else np.asarray(array)
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def read_only(value: Value) -> Value:
+    if not isinstance(value, np.ndarray):
+        return value
+    view = value.view(ReadOnlyArray)
+    view.flags.writeable = False
+    return view
