@@ -1,0 +1,155 @@
+"""Layers that bring values to mean 0 and spread 1. They differ in what they average over."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+import autograd
+from autograd import Tensor, as_tensor
+from nn.layers.common import as_floats, filled, whole_number, wrong_shape
+from nn.module import Module
+
+_CHUNK_ELEMENTS = 2**20  # so that a memory-mapped table is never copied whole
+
+
+def _moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean, the deviations from it, and the variance."""
+    mean = x.mean(axes, keepdims=True)
+    deviation = x - mean
+    return mean, deviation, (deviation * deviation).mean(axes, keepdims=True)
+
+
+class Standardize(Module):
+    """(x − mean)/std for each feature, with the training set's figures saved in the model.
+
+    `Standardize(x_train)` measures them. `Standardize(n_features)` changes nothing until you call
+    `.fit(x_train)` or load saved values. A constant feature is only shifted.
+    """
+
+    def __init__(self, x: Any) -> None:
+        is_shape = isinstance(x, int | np.integer)
+        shape = (whole_number("n_features", x),) if is_shape else np.shape(x)[1:]
+        # In float64, where a large offset such as a timestamp can be taken off without loss.
+        self.mean, self.std = Tensor(np.zeros(shape)), Tensor(np.ones(shape))
+        if not is_shape:
+            self.fit(x)
+
+    def fit(self, x: Any) -> Self:
+        """Measure the mean and spread of each feature over the rows of `x`."""
+        table = x.data if isinstance(x, Tensor) else np.asarray(x)
+        if table.ndim < 2 or not table.size or table.shape[1:] != self.mean.shape:
+            raise ValueError(
+                f"Standardize needs one or more rows of features, not shape {table.shape}; it was "
+                f"made for rows of shape {self.mean.shape}. For one feature, use x.reshape(-1, 1)"
+            )
+        chunks = np.array_split(table, min(len(table), 1 + table.size // _CHUNK_ELEMENTS))
+        # Measured from the first row, a constant feature has a spread of exactly zero.
+        origin = table[0].astype(np.float64)
+        with np.errstate(invalid="ignore"):
+            mean = origin + sum((c.astype(np.float64) - origin).sum(0) for c in chunks) / len(table)
+        if len(bad := np.flatnonzero(~np.isfinite(mean))):
+            name = getattr(x, "columns", range(mean.size))[bad[0]]
+            raise ValueError(f"column {name!r} holds NaN or infinity; fill or drop those values")
+        std = np.sqrt(sum(((c.astype(np.float64) - mean) ** 2).sum(0) for c in chunks) / len(table))
+        self.mean.assign(mean)
+        self.std.assign(np.where(std > 1e-14 * abs(mean), std, 1))
+        return self
+
+    def forward(self, x: Any) -> Tensor:
+        inputs = as_floats(x)
+        if inputs.shape[-self.mean.ndim :] != self.mean.shape:
+            raise wrong_shape(self, f"(..., {', '.join(map(str, self.mean.shape))})", inputs)
+        return ((inputs - self.mean) / self.std).astype(inputs.dtype)
+
+
+class BatchNorm1d(Module):
+    """Normalizes each feature over the batch, then scales and shifts it (Ioffe and Szegedy, 2015).
+
+    The input is (rows, features) or (rows, features, length). Training uses the batch's mean and
+    variance, and keeps running averages of them for evaluation. With `momentum=None`, all batches
+    count equally in those.
+    """
+
+    setting_names = ("num_features",)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+    ) -> None:
+        size = whole_number("num_features", num_features)
+        if not eps >= 0 or (momentum is not None and not 0 <= momentum <= 1):
+            raise ValueError(f"need eps >= 0 and momentum from 0 to 1, not {eps} and {momentum}")
+        self.eps, self.momentum = float(eps), momentum
+        self.weight = filled(size, 1) if affine else None
+        self.bias = filled(size, 0) if affine else None
+        self.running_mean = Tensor(np.zeros(size, np.float32))
+        self.running_var = Tensor(np.ones(size, np.float32))
+        self.num_batches_tracked = Tensor(np.int64(0))
+
+    @property
+    def num_features(self) -> int:
+        return self.running_mean.size
+
+    def forward(self, x: Any) -> Tensor:
+        inputs, size = as_tensor(x).astype(self.running_mean.dtype), self.num_features
+        if inputs.ndim not in (2, 3) or inputs.shape[1] != size:
+            raise wrong_shape(self, f"(rows, {size}) or (rows, {size}, length)", inputs)
+
+        def per_feature(values: Tensor) -> Tensor:
+            return values if inputs.ndim == 2 else values.reshape(size, 1)
+
+        if self.training:
+            count = inputs.size // size
+            if count < 2:
+                raise ValueError(
+                    "BatchNorm1d needs at least two rows in training, to measure their spread. "
+                    "Use a larger batch, or call model.eval() to predict"
+                )
+            mean, deviation, variance = _moments(inputs, (0,) if inputs.ndim == 2 else (0, 2))
+            self._track(mean.detach().ravel(), variance.detach().ravel() * (count / (count - 1)))
+        else:
+            deviation = inputs - per_feature(self.running_mean)
+            variance = per_feature(self.running_var)
+        spread = (variance + self.eps).sqrt()
+        if self.weight is None or self.bias is None:
+            return deviation / spread
+        return deviation * (per_feature(self.weight) / spread) + per_feature(self.bias)
+
+    def _track(self, mean: Tensor, variance: Tensor) -> None:
+        self.num_batches_tracked.assign(self.num_batches_tracked + 1)
+        share = 1 / self.num_batches_tracked if self.momentum is None else self.momentum
+        for running, latest in ((self.running_mean, mean), (self.running_var, variance)):
+            running.assign((1 - share) * running + share * latest)
+
+
+class LayerNorm(Module):
+    """Normalizes each example over its last axes, then scales and shifts it (Ba et al., 2016)."""
+
+    setting_names = ("normalized_shape",)
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+    ) -> None:
+        shape = tuple(whole_number("normalized_shape", n) for n in np.ravel(normalized_shape))
+        self.normalized_shape, self.eps = shape, float(eps)
+        self.weight = filled(shape, 1) if elementwise_affine else None
+        self.bias = filled(shape, 0) if elementwise_affine and bias else None
+
+    def forward(self, x: Any) -> Tensor:
+        inputs = as_floats(x) if self.weight is None else autograd.astype(x, self.weight.dtype)
+        rank = len(self.normalized_shape)
+        if inputs.shape[-rank:] != self.normalized_shape:
+            raise wrong_shape(self, f"(..., {', '.join(map(str, self.normalized_shape))})", inputs)
+        _, deviation, variance = _moments(inputs, tuple(range(-rank, 0)))
+        result = deviation / (variance + self.eps).sqrt()
+        if self.weight is not None:
+            result = result * self.weight
+        return result if self.bias is None else result + self.bias

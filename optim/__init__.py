@@ -1,0 +1,35 @@
+"""Optimizers: each is one short rule that turns gradients into new weights."""
+
+import autograd
+
+if not getattr(autograd, "IS_GLASSGRAD", False):
+    raise ImportError(
+        "optim needs glassgrad's `autograd`, but Python found another project of that name at "
+        f"{autograd.__file__}. Run `pip uninstall autograd`, or give glassgrad a virtual "
+        "environment of its own"
+    )
+
+from optim.adadelta import Adadelta
+from optim.adagrad import Adagrad
+from optim.adam import Adam, AdamW
+from optim.clipping import clip_grad_norm
+from optim.optimizer import Optimizer
+from optim.rmsprop import RMSprop
+from optim.schedules import CosineAnnealingLR, ExponentialLR, Schedule, StepLR, WarmupLR
+from optim.sgd import SGD
+
+__all__ = [
+    "SGD",
+    "Adadelta",
+    "Adagrad",
+    "Adam",
+    "AdamW",
+    "CosineAnnealingLR",
+    "ExponentialLR",
+    "Optimizer",
+    "RMSprop",
+    "Schedule",
+    "StepLR",
+    "WarmupLR",
+    "clip_grad_norm",
+]
