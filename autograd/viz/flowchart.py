@@ -1,0 +1,194 @@
+"""Cards joined by arrows: which of them fit, which way they run, and their DOT."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import graphviz
+
+from autograd.tensor import Tensor
+from autograd.viz import style, text
+from autograd.viz.picture import PAGE_WIDTH, Picture
+from autograd.viz.style import Line
+from autograd.viz.survey import Survey
+
+MOST_CARDS = 60
+_FEWEST_CARDS = 12
+_WIDEST = PAGE_WIDTH / 0.76  # points: shrunk to a page, the smallest text is still 9 pixels high
+
+
+@dataclass
+class Card:
+    rows: list[list[Line]]
+    fill: str = style.PAPER
+    frame: str | None = None  # the title of a box that it shares with other cards
+
+    @property
+    def width(self) -> float:
+        return 12 + max(44, *(sum(line.width + 4 for line in row) - 4 for row in self.rows))
+
+
+class Arrow(NamedTuple):
+    source: Tensor
+    position: int  # which input of its target this is
+
+
+@dataclass
+class Flowchart:
+    """A graph as cards. Subclasses say what a card and an arrow stand for."""
+
+    survey: Survey
+    digits: int = 4
+    gradients: bool = True
+    highlighted: Tensor | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        source = self.highlighted
+        self.on_path = set() if source is None else set(self.survey.between(source))
+        self.arrows = self.find_arrows()
+
+    def find_arrows(self) -> dict[Tensor, list[Arrow]]:
+        """For each tensor that has a card, in topological order, the arrows into it."""
+        raise NotImplementedError
+
+    def card(self, node: Tensor) -> Card:
+        raise NotImplementedError
+
+    def arrow_label(self, node: Tensor, arrow: Arrow) -> str:
+        return ""
+
+    def numbers(self, node: Tensor) -> list[Line]:
+        """A tensor's value, and its gradient if it has one."""
+        lines = [Line(text.summary(self.survey.values[node], self.digits), style.BLUE)]
+        if self.gradients and node in self.survey.gradients:
+            lines.append(Line(text.summary(self.survey.gradients[node], self.digits), style.ORANGE))
+        return lines
+
+    def fitting(self, most: int | None) -> list[Tensor]:
+        """The cards to show: those nearest the output, as many as asked for or as can be read."""
+        shown = self.nearest(most or MOST_CARDS)
+        while most is None and len(shown) > _FEWEST_CARDS and min(self.widths(shown)) > _WIDEST:
+            shown = self.nearest(len(shown) - 4)
+        return shown
+
+    def nearest(self, count: int) -> list[Tensor]:
+        found = {self.survey.output: None}
+        for allowed in (self.on_path, self.arrows):  # highlighted paths come first
+            queue = list(found)
+            for node in queue:
+                for source, _ in self.arrows[node]:
+                    if len(found) < count and source in allowed and source not in found:
+                        found[source] = None
+                        queue.append(source)
+        return sorted(found, key=lambda node: node.serial)
+
+    def widths(self, shown: list[Tensor]) -> tuple[float, float]:
+        """Guess the picture's width if it runs to the right, and if it runs down."""
+        rank = dict.fromkeys(shown, 0)
+        for node in reversed(shown):
+            for source, _ in self.arrows[node]:
+                if source in rank:
+                    rank[source] = max(rank[source], rank[node] + 1)
+        columns: dict[float, float] = {}
+        rows: Counter[float] = Counter()
+        for node in shown:
+            at, width = rank[node], self.card(node).width
+            columns[at] = max(columns.get(at, 0), width)
+            rows[at] += round(width) + 16
+            for arrow in self.arrows[node]:
+                label = detail_width(self.arrow_label(node, arrow)) if arrow.source in rank else 0
+                columns[at + 0.5] = max(columns.get(at + 0.5, 0), label + 22)
+                rows[at + 0.5] += round(label) + 20
+                for passed in range(at + 1, rank.get(arrow.source, 0)):
+                    rows[passed] += 20
+        return sum(columns.values()), max(rows.values())
+
+    def picture(self, shown: list[Tensor], direction: str | None = None) -> Picture:
+        if direction is None:
+            across, down = self.widths(shown)
+            direction = "right" if across <= max(_WIDEST, down) else "down"
+        graph = style.canvas(
+            self.key(shown),
+            self.notes + self.cut_note(shown),
+            rankdir="LR" if direction == "right" else "TB",
+            ranksep="0.2",
+            nodesep="0.22",
+        )
+        graph.node_attr.update(shape="box", style="rounded,filled", margin="0.06,0.04")
+        graph.node_attr.update(width="0.8", height="0.4")
+        ids = card_ids(shown)
+        self.add_cards(graph, ids)
+        for node in shown:
+            self.add_arrows(graph, node, ids)
+        name = self.survey.names[self.survey.output]
+        return Picture(graph.source, f"the graph of {name}, {text.counted(len(shown), 'card')}")
+
+    def add_cards(self, graph: graphviz.Digraph, ids: dict[Tensor, str]) -> None:
+        frames: dict[str, graphviz.Digraph] = {}
+        for node, id in ids.items():
+            card, home = self.card(node), graph
+            if card.frame is not None:
+                home = frames.setdefault(card.frame, _frame(len(frames), card.frame))
+            label = style.table([[line.markup() for line in row] for row in card.rows])
+            look = {"fillcolor": card.fill}
+            if node in self.on_path:
+                look = {"fillcolor": style.ORANGE_TINT, "color": style.ORANGE, "penwidth": "2"}
+            elif node is self.survey.output:
+                look |= {"color": style.INK, "penwidth": "1.6"}
+            home.node(id, label, id=id, **look)
+        for frame in frames.values():
+            graph.subgraph(frame)
+
+    def add_arrows(self, graph: graphviz.Digraph, node: Tensor, ids: dict[Tensor, str]) -> None:
+        arrows = [arrow for arrow in self.arrows[node] if arrow.source in ids]
+        for arrow in arrows:
+            look = {}
+            if label := self.arrow_label(node, arrow):
+                look["label"] = Line(f" {label} ", style.SLATE, size=12).label()
+            if arrow.source in self.on_path:
+                look |= {"color": style.ORANGE, "penwidth": "2.4"}
+            graph.edge(ids[arrow.source], ids[node], id=f"{ids[node]}-{arrow.position}", **look)
+        if len(arrows) < len(self.arrows[node]):
+            stub = f"{ids[node]}cut"
+            graph.node(stub, style.title("…").label(), shape="plain", style="", width="0.2")
+            graph.edge(stub, ids[node], style="dashed")
+
+    def key(self, shown: Collection[Tensor]) -> list[Line]:
+        survey = self.survey
+        key = [Line("value", style.BLUE)]
+        if self.gradients and survey.gradients:
+            key.append(Line(f"gradient of {survey.differentiated}", style.ORANGE))
+        if any(self.arrow_label(node, arrow) for node in shown for arrow in self.arrows[node]):
+            key.append(Line("→ local derivative", style.SLATE))
+        if not all(text.is_listed(survey.values[node]) for node in shown):
+            key.append(Line("arrays: least … greatest", style.MUTED))
+        if self.highlighted is not None:
+            name = survey.names[self.highlighted]
+            key.append(Line(f"thick: paths from {name}", style.ORANGE, bold=True))
+        return key
+
+    def cut_note(self, shown: Collection[Tensor]) -> list[str]:
+        if len(shown) == len(self.arrows):
+            return []
+        return [
+            f"Cut to fit: showing the {len(shown):,} of {len(self.arrows):,} nodes nearest the "
+            "output. Raise max_nodes to see more."
+        ]
+
+
+def card_ids(shown: Iterable[Tensor]) -> dict[Tensor, str]:
+    """The id of each card in the SVG. An arrow's is its target's, a hyphen and its position."""
+    return {node: f"n{index}" for index, node in enumerate(shown)}
+
+
+def detail_width(label: str) -> float:
+    return style.detail(label).width
+
+
+def _frame(index: int, title: str) -> graphviz.Digraph:
+    look = {"style": "rounded,dashed", "color": style.LINE, "labeljust": "l", "labelloc": "t"}
+    return graphviz.Digraph(
+        f"cluster{index}", graph_attr={"label": style.detail(title).label(), **look}
+    )

@@ -1,0 +1,73 @@
+"""A finished picture, and the one place where Graphviz is run."""
+
+import functools
+import importlib.util
+import os
+import re
+import shutil
+from pathlib import Path
+
+import graphviz
+
+from autograd.errors import import_extra
+
+PAGE_WIDTH = 900  # pixels, as in a notebook
+SMALLEST_SCALE = 0.7  # below this the text is too small to read
+_PNG_DPI = 192
+_LONGEST_PNG_SIDE = 16_000  # pixels
+
+
+def render(source: str, format: str) -> bytes:
+    """Lay out DOT with pygraphviz, which has Graphviz inside it, or else with a `dot` program."""
+    if importlib.util.find_spec("pygraphviz") is None and shutil.which("dot"):
+        return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
+    pygraphviz = import_extra("pygraphviz", "Without Graphviz's dot program, laying out a picture")
+    return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+
+
+class Picture:
+    """A drawing that shows itself in a notebook. `source` is its DOT, and needs no Graphviz."""
+
+    def __init__(self, source: str, description: str) -> None:
+        self.source = source
+        self._description = description
+
+    @functools.cached_property
+    def svg(self) -> str:
+        """The picture as SVG text, sized to fit a page."""
+        drawn = render(self.source, "svg").decode()
+        drawn = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", drawn, flags=re.DOTALL)
+        width, height = svg_size(drawn)
+        scale = max(min(1, PAGE_WIDTH / width), SMALLEST_SCALE)
+        opening = f'<svg width="{width * scale:.0f}" height="{height * scale:.0f}" '
+        return opening + drawn[drawn.index("viewBox") :]
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write an .svg, .png, .pdf or .dot file, and return its path."""
+        path = Path(path)
+        match path.suffix.lower():
+            case ".svg":
+                content = self.svg.encode()
+            case ".dot" | ".gv":
+                content = self.source.encode()
+            case ".pdf":
+                content = render(self.source, "pdf")
+            case ".png":
+                dpi = min(_PNG_DPI, 72 * _LONGEST_PNG_SIDE // max(svg_size(self.svg)))
+                content = render(self.source.replace("{", f"{{ dpi={dpi};", 1), "png")
+            case _:
+                raise ValueError(f"cannot save {path.name!r}: end it in .svg, .png, .pdf or .dot")
+        path.write_bytes(content)
+        return path
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return f"<Picture of {self._description}>"
+
+
+def svg_size(svg: str) -> tuple[float, float]:
+    """The width and height that Graphviz laid out."""
+    width, height = svg.partition('viewBox="')[2].partition('"')[0].split()[2:]
+    return float(width), float(height)
