@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec
 
-from autograd.composites import shapes
+from autograd.composites import padding, shapes
+from autograd.composites.products import einsum as _einsum
 from autograd.primitives import Primitive, logic, products
 from autograd.primitives import elementwise as each
 from autograd.tensor import Tensor, as_operand, as_tensor
@@ -103,6 +104,27 @@ def where(condition: Any, a: Any, b: Any) -> Tensor:
 def matmul(a: Any, b: Any) -> Tensor:
     """`a @ b`, for vectors, matrices and stacks of matrices."""
     return apply(products.matmul, a, b)
+
+
+def einsum(subscripts: str, *operands: Any) -> Tensor:
+    """Sum products over labelled axes, as NumPy's does: `einsum("ij,jk->ik", a, b)` is `a @ b`."""
+    if not isinstance(subscripts, str):
+        raise NotImplementedError('subscripts that are not a string such as "ij,jk->ik"')
+    return _einsum(subscripts, [as_tensor(operand) for operand in operands])
+
+
+def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Tensor:
+    """Add a border, with NumPy's `pad_width`: one width, or (before, after) for each axis.
+
+    `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
+    """
+    x = as_tensor(x)
+    widths = padding.widths_per_axis(pad_width, x.shape)
+    if mode != "constant":
+        return padding.with_copies(x, widths, mode)
+    if isinstance(constant_values, int | float) and constant_values == 0:
+        return padding.with_zeros(x, widths)
+    return padding.with_constants(x, widths, astype(constant_values, x.dtype))
 
 
 def concatenate(tensors: Iterable[Any], axis: int | None = 0) -> Tensor:

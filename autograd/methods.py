@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from autograd.composites import elementwise, reductions, shapes
+from autograd.composites import elementwise, products, reductions, shapes
 from autograd.operand import Operand
 
 
@@ -17,7 +17,8 @@ class Methods(Operand):
     relu, softplus = elementwise.relu, elementwise.softplus
     sign, floor, isfinite = elementwise.sign, elementwise.floor, elementwise.isfinite
     clip = elementwise.clip
-    astype = elementwise.astype
+    astype, copy = elementwise.astype, elementwise.copy
+    dot = products.dot
 
     sum = reductions.sum
     mean = reductions.mean
@@ -38,7 +39,8 @@ class Methods(Operand):
     argsort = reductions.argsort
 
     reshape = shapes.reshape
-    ravel = shapes.ravel
+    ravel = flatten = shapes.ravel
+    swapaxes = shapes.swapaxes
     transpose = shapes.transpose
     squeeze = shapes.squeeze
     expand_dims = shapes.expand_dims
@@ -47,3 +49,8 @@ class Methods(Operand):
     def T(self) -> Self:
         """The tensor with its axes reversed."""
         return shapes.transpose(self)
+
+    @property
+    def mT(self) -> Self:
+        """The tensor with its last two axes exchanged."""
+        return shapes.swapaxes(self, -1, -2)

@@ -60,3 +60,13 @@ def clip(x: T, min: Any = None, max: Any = None) -> T:
     if max is not None:
         x = each.where.of((x <= max) | (x != x), x, max)
     return x
+
+
+def root(x: T) -> T:
+    """The square root, with gradient 0 at 0."""
+    return each.where.of(x == 0, 0, each.sqrt(x))
+
+
+def copy(x: T) -> T:
+    """A new tensor with this value. The gradient passes through it."""
+    return each.identity.of(x)

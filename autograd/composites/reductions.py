@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from autograd.composites.axes import Axis, one_axis, sorted_axes
-from autograd.composites.elementwise import astype, floating
+from autograd.composites.elementwise import astype, floating, root
 from autograd.composites.shapes import moveaxis, ravel, reshape
 from autograd.operand import T
-from autograd.primitives import Primitive, reductions, shapes
+from autograd.primitives import Primitive, Shape, reductions, shapes
 from autograd.primitives import elementwise as each
 
 
@@ -63,27 +63,27 @@ def var(x: T, axis: Axis = None, keepdims: bool = False, ddof: float = 0) -> T:
     return sum(deviation * deviation, axis, keepdims) / (freedom if freedom > 0 else 0)
 
 
-def _root(x: T) -> T:
-    """The square root, with gradient 0 at 0."""
-    return each.where.of(x == 0, 0, each.sqrt(x))
-
-
 def std(x: T, axis: Axis = None, keepdims: bool = False, ddof: float = 0) -> T:
     """The standard deviation. Its gradient is 0 where all elements are equal."""
-    return _root(var(x, axis, keepdims, ddof))
+    return root(var(x, axis, keepdims, ddof))
 
 
 def norm(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     """The Euclidean length. Its gradient is 0 at the origin."""
     x = floating(x)
-    return _root(sum(x * x, axis, keepdims))
+    return root(sum(x * x, axis, keepdims))
+
+
+def axes_as_rows(x: T, axes: Shape) -> T:
+    """Merge these axes into one, and put it first."""
+    x = moveaxis(x, axes, range(len(axes)))
+    return reshape(x, (math.prod(x.shape[: len(axes)]), *x.shape[len(axes) :]))
 
 
 def prod(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     """The product. It is built of multiplications, so zeros need no special rule."""
     axes = sorted_axes("prod", axis, x.shape)
-    rest = tuple(length for index, length in enumerate(x.shape) if index not in axes)
-    factors = reshape(moveaxis(x, axes, range(len(axes))), (_count("prod", x, axes), *rest))
+    factors = axes_as_rows(x, axes)
     if factors.shape[0] <= 1:
         result = sum(factors, 0) + (1 - factors.shape[0])  # the empty product is 1
     else:
@@ -128,14 +128,23 @@ def cumsum(x: T, axis: int | None = None) -> T:
     return _along(reductions.cumsum, x, axis)
 
 
-def argmax(x: T, axis: int | None = None) -> T:
+def _place_of(primitive: Primitive, x: T, axis: int | None, keepdims: bool) -> T:
+    found = _along(primitive, x, axis)
+    if not keepdims:
+        return found
+    return reshape(
+        found, reductions.kept_shape(x.shape, sorted_axes(primitive.name, axis, x.shape))
+    )
+
+
+def argmax(x: T, axis: int | None = None, keepdims: bool = False) -> T:
     """The index of the first largest element."""
-    return _along(reductions.argmax, x, axis)
+    return _place_of(reductions.argmax, x, axis, keepdims)
 
 
-def argmin(x: T, axis: int | None = None) -> T:
+def argmin(x: T, axis: int | None = None, keepdims: bool = False) -> T:
     """The index of the first smallest element."""
-    return _along(reductions.argmin, x, axis)
+    return _place_of(reductions.argmin, x, axis, keepdims)
 
 
 def argsort(x: T, axis: int | None = -1) -> T:

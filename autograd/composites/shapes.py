@@ -45,6 +45,14 @@ def moveaxis(x: T, source: Axis, destination: Axis) -> T:
     return x if order == sorted(order) else shapes.transpose.of(x, axes=tuple(order))
 
 
+def swapaxes(x: T, axis1: int, axis2: int) -> T:
+    """Exchange two axes."""
+    first, second = (one_axis("swapaxes", axis, x.shape) for axis in (axis1, axis2))
+    order = list(range(x.ndim))
+    order[first], order[second] = second, first
+    return shapes.transpose.of(x, axes=tuple(order))
+
+
 def squeeze(x: T, axis: Axis = None) -> T:
     """Drop axes of length 1."""
     named = axes_in_order_given("squeeze", axis, x.shape)

@@ -1,6 +1,15 @@
 """The table of primitives: the only place where a derivative is written down."""
 
-from autograd.primitives import elementwise, gathering, logic, noise, products, reductions, shapes
+from autograd.primitives import (
+    elementwise,
+    gathering,
+    linear_systems,
+    logic,
+    noise,
+    products,
+    reductions,
+    shapes,
+)
 from autograd.primitives.primitive import PRIMITIVES, Primitive, Recorder, Settings, Shape, Value
 
 __all__ = [
@@ -12,6 +21,7 @@ __all__ = [
     "Value",
     "elementwise",
     "gathering",
+    "linear_systems",
     "logic",
     "noise",
     "products",

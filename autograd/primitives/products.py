@@ -10,7 +10,7 @@ from autograd.primitives.primitive import Value, define
 from autograd.primitives.shapes import reshape, transpose
 
 
-def _flipped(x: Value) -> Value:
+def flipped(x: Value) -> Value:
     """Transpose each matrix in a stack."""
     return transpose(x, axes=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
@@ -31,7 +31,7 @@ def _as_matrices(g: Value, a: Value, b: Value) -> tuple[Value, Value, Value]:
 def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     """g @ bᵀ"""
     g, _, b = _as_matrices(g, a, b)
-    return chain_matmul(g, _flipped(b))
+    return chain_matmul(g, flipped(b))
 
 
 def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
@@ -42,9 +42,9 @@ def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
         a, g = _stacked_rows(a), _stacked_rows(g)
     if b.strides[-2] < b.strides[-1]:
         # The same numbers. For `x @ w.T` they now lie in memory as w does, which updates need.
-        gradient = _flipped(chain_matmul(_flipped(g), a))
+        gradient = flipped(chain_matmul(flipped(g), a))
     else:
-        gradient = chain_matmul(_flipped(a), g)
+        gradient = chain_matmul(flipped(a), g)
     return reshape(gradient, shape=gradient.shape[:-1]) if is_vector else gradient
 
 
