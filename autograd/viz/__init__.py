@@ -3,7 +3,21 @@
 All three read the real graph and run the engine's own rules. None of them changes `.grad`.
 """
 
+from autograd.viz.chain_rule import explain
 from autograd.viz.drawing import draw
+from autograd.viz.explanation import Comparison, Explanation, Factor, Path
 from autograd.viz.picture import Picture
+from autograd.viz.stepping import Step, Steps, steps
 
-__all__ = ["Picture", "draw"]
+__all__ = [
+    "Comparison",
+    "Explanation",
+    "Factor",
+    "Path",
+    "Picture",
+    "Step",
+    "Steps",
+    "draw",
+    "explain",
+    "steps",
+]

@@ -13,7 +13,8 @@ from autograd.viz.picture import PAGE_WIDTH, Picture
 from autograd.viz.style import Line
 from autograd.viz.survey import Survey
 
-MOST_CARDS = 60
+MOST_CARDS = 60  # unless the user asks for more
+CARD_LIMIT = 1000
 _FEWEST_CARDS = 12
 _WIDEST = PAGE_WIDTH / 0.76  # points: shrunk to a page, the smallest text is still 9 pixels high
 
@@ -192,3 +193,11 @@ def _frame(index: int, title: str) -> graphviz.Digraph:
     return graphviz.Digraph(
         f"cluster{index}", graph_attr={"label": style.detail(title).label(), **look}
     )
+
+
+def check_max_nodes(max_nodes: int | None) -> None:
+    if max_nodes is not None and not 1 <= max_nodes <= CARD_LIMIT:
+        raise ValueError(
+            f"max_nodes lies between 1 and {CARD_LIMIT:,}, since more cards can be neither laid "
+            f"out nor read, and not {max_nodes}"
+        )

@@ -16,7 +16,7 @@ class Operations(Flowchart):
     def card(self, node: Tensor) -> Card:
         lines = [style.title(self.survey.names[node])]
         if not node.is_leaf:
-            lines.append(style.detail(self.survey.formula(node)))
+            lines.append(style.detail(self.survey.formulas[node]))
         if node.ndim:
             lines.append(style.detail(text.dimensions(node.shape)))
         return Card([[line] for line in lines + self.numbers(node)], fill(node))

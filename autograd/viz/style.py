@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import graphviz
 
-FONT = "Helvetica"
+FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # the same widths on every system
 PAPER = "#ffffff"
 INK = "#1b2430"
 MUTED = "#566170"

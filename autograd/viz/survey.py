@@ -98,14 +98,19 @@ class Survey:
         name = self.names[self.output]
         return name if self.output.size == 1 else f"sum({name})"
 
-    def formula(self, node: Tensor) -> str:
-        """How an inner node was made, such as "w × x"."""
-        assert node.primitive is not None
-        operands = [
-            self.names[parent] if isinstance(parent, Tensor) else text.number(parent)
-            for parent in node.inputs
-        ]
-        return text.formula(node.primitive.name, operands, node.settings.get("key", ()))
+    @functools.cached_property
+    def formulas(self) -> dict[Tensor, str]:
+        """How each inner node was made, such as "w × x"."""
+        names = self.names
+        return {
+            node: text.formula(
+                node.primitive.name,
+                [names[x] if isinstance(x, Tensor) else text.number(x) for x in node.inputs],
+                node.settings.get("key", ()),
+            )
+            for node in self.order
+            if node.primitive is not None
+        }
 
     def locate(self, tensor: Tensor, role: str) -> tuple[Tensor, int | None]:
         """Find a tensor in the graph. For `weight[0, 1]`, find `weight` and the flat index."""
