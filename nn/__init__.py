@@ -32,10 +32,12 @@ from nn.module import Module, Parameter
 from nn.penalties import l1_penalty, l2_penalty
 
 if TYPE_CHECKING:
-    pass
+    from nn import plot as plot
+    from nn.diagnostics import diagnose
 
 # Loaded on first use, so that importing nn stays quick: each name, and the module that holds it.
 _LAZY = {
+    "diagnose": "diagnostics",
     "estimators": "estimators",
     "plot": "plot",
 }
@@ -78,6 +80,7 @@ __all__ = [
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
     "cross_entropy",
+    "diagnose",
     "init",
     "l1_penalty",
     "l2_penalty",

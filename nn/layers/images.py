@@ -21,7 +21,7 @@ def _pair(name: str, value: Pair, least: int = 1) -> tuple[int, int]:
 
 
 def _patches(layer: "Conv2d | MaxPool2d", images: Tensor, fill: float) -> Tensor:
-    """Each placement of the layer's window, as (window rows, window columns, ..., rows, columns)."""
+    """Each placement of the window, as (window rows, window columns, ..., rows, columns)."""
     if layer.padding == "same":
         margins = [((size - 1) // 2, size // 2) for size in layer.kernel_size]
     else:
