@@ -32,14 +32,40 @@ from nn.module import Module, Parameter
 from nn.penalties import l1_penalty, l2_penalty
 
 if TYPE_CHECKING:
+    from nn import estimators as estimators
     from nn import plot as plot
     from nn.diagnostics import diagnose
+    from nn.pruning import prune
+    from nn.saving import load, save
+    from nn.selection import SizeCurve, compare_activations, pruning_curve, size_curve
+    from nn.sizing import suggest_layers
+    from nn.training.checkpoints import load_checkpoint, save_checkpoint
+    from nn.training.fitting import fit
+    from nn.training.history import History
+    from nn.training.loop import DivergenceError
+    from nn.training.metrics import accuracy
+    from nn.training.prediction import predict
 
 # Loaded on first use, so that importing nn stays quick: each name, and the module that holds it.
 _LAZY = {
     "diagnose": "diagnostics",
     "estimators": "estimators",
     "plot": "plot",
+    "DivergenceError": "training.loop",
+    "History": "training.history",
+    "SizeCurve": "selection",
+    "accuracy": "training.metrics",
+    "compare_activations": "selection",
+    "fit": "training.fitting",
+    "load": "saving",
+    "load_checkpoint": "training.checkpoints",
+    "predict": "training.prediction",
+    "prune": "pruning",
+    "pruning_curve": "selection",
+    "save": "saving",
+    "save_checkpoint": "training.checkpoints",
+    "size_curve": "selection",
+    "suggest_layers": "sizing",
 }
 
 
@@ -59,9 +85,11 @@ __all__ = [
     "MLP",
     "BatchNorm1d",
     "Conv2d",
+    "DivergenceError",
     "Dropout",
     "Embedding",
     "Flatten",
+    "History",
     "Identity",
     "LayerNorm",
     "LeakyReLU",
@@ -74,17 +102,30 @@ __all__ = [
     "Residual",
     "Sequential",
     "Sigmoid",
+    "SizeCurve",
     "Softmax",
     "Standardize",
     "Tanh",
+    "accuracy",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
+    "compare_activations",
     "cross_entropy",
     "diagnose",
+    "fit",
     "init",
     "l1_penalty",
     "l2_penalty",
+    "load",
+    "load_checkpoint",
     "logistic_loss",
     "mae_loss",
     "mse_loss",
+    "predict",
+    "prune",
+    "pruning_curve",
+    "save",
+    "save_checkpoint",
+    "size_curve",
+    "suggest_layers",
 ]

@@ -39,12 +39,12 @@ def checked_array(data: Any, name: str = "x") -> Array:
     return array
 
 
-def checked_pair(x: Any, y: Any, prefix: str = "") -> tuple[Array, Array]:
+def checked_pair(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[Array, Array]:
     """Check inputs and targets, and that there are as many of one as of the other."""
-    x, y = checked_array(x, f"{prefix}x"), checked_array(y, f"{prefix}y")
+    x, y = checked_array(x, names[0]), checked_array(y, names[1])
     if len(x) != len(y):
         raise ValueError(
-            f"{prefix}x has {len(x)} rows but {prefix}y has {len(y)}; "
+            f"{names[0]} has {len(x)} rows but {names[1]} has {len(y)}; "
             "they need one row each per example"
         )
     return x, y

@@ -1,0 +1,84 @@
+"""Rows of inputs and targets, and cutting them into batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+import autograd
+from nn.data import Array, rows_per_chunk, take_rows
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Some rows of checked arrays. The arrays stay where they are, so a split copies nothing."""
+
+    x: Array
+    y: Array
+    weights: Array | None = None
+    rows: Array | None = None  # None for all of them
+
+    def __len__(self) -> int:
+        return len(self.x if self.rows is None else self.rows)
+
+    def gather(self, array: Array) -> Array:
+        """These examples' rows of `y` or `weights`."""
+        return take_rows(array, slice(None) if self.rows is None else self.rows)
+
+    def split(self, held_out: Any, seed: int) -> tuple[Examples, Examples]:
+        """Set aside a random share of the rows, or those that a mask or row numbers select."""
+        is_held = np.zeros(len(self), bool)
+        if isinstance(held_out, Real) and 0 < float(held_out) < 1:
+            with autograd.random.seeded(seed):
+                order = autograd.random.permutation(len(self))
+            is_held[order[: max(1, round(float(held_out) * len(self)))]] = True
+        elif np.ndim(held_out) == 1 and np.asarray(held_out).dtype.kind in "iub":
+            is_held[np.asarray(held_out)] = True
+        else:
+            raise ValueError(
+                "validation is a pair (x, y), a share of the rows between 0 and 1, or an array "
+                "of the row numbers to hold out"
+            )
+        if is_held.all() or not is_held.any():
+            raise ValueError(
+                f"validation holds out {is_held.sum()} of the {len(self)} rows; training and "
+                "validation each need at least one"
+            )
+        kept, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
+        return replace(self, rows=kept), replace(self, rows=held)
+
+
+class Batches:
+    """One epoch's batches, several at a time: each array has shape (batches, rows, ...)."""
+
+    def __init__(self, examples: Examples, size: int, least_rows: int, most_batches: int) -> None:
+        self.examples = examples
+        self.size = size = min(size, len(examples))
+        self.arrays = [a for a in (examples.x, examples.y, examples.weights) if a is not None]
+        self.whole, left_over = divmod(len(examples), size)
+        if 0 < left_over < least_rows:  # they join the batch before them
+            self.whole -= 1
+        self.count = self.whole + bool(left_over)
+        fitting = min(map(rows_per_chunk, self.arrays)) // size
+        self.chunk_rows = size * max(1, min(fitting, most_batches))
+
+    def chunks(self, shuffle: bool) -> Iterator[list[Array]]:
+        """The whole batches in chunks of bounded size, and then the odd-sized one, if any."""
+        total, rows = len(self.examples), self.examples.rows
+        if shuffle and self.count > 1:
+            order = autograd.random.permutation(total)
+            rows = order if rows is None else rows[order]
+        elif rows is None:
+            rows = np.arange(total)
+        end = self.whole * self.size
+        for start in range(0, end, self.chunk_rows):
+            yield self._take(rows[start : min(start + self.chunk_rows, end)].reshape(-1, self.size))
+        if end < total:
+            yield self._take(rows[None, end:])
+
+    def _take(self, rows: Array) -> list[Array]:
+        return [take_rows(array, rows) for array in self.arrays]

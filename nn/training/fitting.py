@@ -1,0 +1,176 @@
+"""`fit`: checking what it is given, and setting the loop going."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import autograd
+import optim
+from nn.data import checked_pair, checked_weights, refuse_other_columns
+from nn.layers.common import whole_number
+from nn.layers.normalization import BatchNorm1d
+from nn.module import Module
+from nn.saving import FilePath
+from nn.training.examples import Batches, Examples
+from nn.training.history import History
+from nn.training.loop import STEPS_PER_SNAPSHOT, Callback, Loop, Metric
+from nn.training.prediction import inputs_for, modes_kept, refuse_unless_module
+from nn.training.progress import progress_bar
+from nn.training.resuming import RunFile
+from nn.training.stepping import BACKENDS, Loss, Penalty, Step, Stepper, backend_for
+from nn.training.stopping import EarlyStopping
+
+
+def fit(
+    model: Module,
+    x: Any,
+    y: Any,
+    *,
+    loss: Loss,
+    optimizer: optim.Optimizer | None = None,
+    epochs: int,
+    batch_size: int | None = 32,
+    validation: Any = None,
+    progress: bool = True,
+    backend: str | None = None,
+    metrics: Mapping[str, Metric] | Iterable[Metric] | Metric = (),
+    penalty: Penalty | None = None,
+    schedule: optim.Schedule | None = None,
+    patience: int | None = None,
+    min_delta: float = 0.0,
+    callback: Callback | None = None,
+    max_grad_norm: float | None = None,
+    sample_weight: Any = None,
+    shuffle: bool = True,
+    checkpoint: FilePath | None = None,
+    resume: bool = False,
+) -> History:
+    """Train a model on shuffled mini-batches, and return what was measured in each epoch.
+
+    If training diverges, fails or is interrupted, the model and the optimizer go back to the end
+    of an earlier epoch (or, in a long one, to a whole step), and the exception is passed on.
+
+    Args:
+        x, y: Arrays, lists, DataFrames or memory maps, with one row per example.
+        loss: `loss(prediction, target)`, such as `nn.cross_entropy`.
+        optimizer: Adam with its defaults, if not given.
+        batch_size: Rows per step; None for the full batch.
+        validation: A pair `(x, y)`, a share of the rows to hold out, or their row numbers.
+        backend: "eager", "numpy" or "numba"; None chooses by the amount of work. A step that is
+            not safe to compile runs in eager mode in any case; see `History.eager_reason`.
+        metrics: Functions of `(prediction, target)` arrays, such as `nn.accuracy`.
+        penalty: `penalty(model)` is added to the loss, as `lambda m: 1e-4 * nn.l2_penalty(m)`.
+        schedule: Stepped after each epoch.
+        patience: Stop after this many epochs in a row that do not lower the validation loss
+            (without one, the training loss) by more than `min_delta`, and keep the best weights.
+        callback: `callback(epoch, history)` runs after each epoch, counted from 1. It may change
+            the model or the optimizer, and it stops training by returning True.
+        max_grad_norm: Clip the gradients to this joint length.
+        sample_weight: One weight per row, passed on as `loss(..., sample_weight=...)`.
+        checkpoint: A file to write after each epoch.
+        resume: Carry on from `checkpoint`, if it exists, up to `epochs` in all.
+    """
+    refuse_unless_module(model, "fit")
+    epochs = whole_number("epochs", epochs, least=0)
+    if backend is not None and backend not in BACKENDS:
+        raise ValueError(f"backend is one of {BACKENDS} or None, not {backend!r}")
+    if not min_delta >= 0:
+        raise ValueError(f"min_delta must be at least 0, not {min_delta}")
+    _require_function("loss", loss, "nn.cross_entropy")
+    if penalty is not None:
+        _require_function("penalty", penalty, "lambda model: 1e-4 * nn.l2_penalty(model)")
+    if callback is not None:
+        _require_function("callback", callback, "lambda epoch, history: print(history)")
+    stopping = None
+    if patience is not None:
+        stopping = EarlyStopping(whole_number("patience", patience), min_delta)
+    step = Step(model, loss, _optimizer_for(model, optimizer, schedule), penalty, max_grad_norm)
+
+    file = RunFile(checkpoint, resume)
+    split_seed = file.earlier.get("split_seed", autograd.random.get_state())
+    training, held_out = _examples(model, x, y, sample_weight, validation, split_seed)
+    size = len(training) if batch_size is None else whole_number("batch_size", batch_size)
+    normalizes = any(isinstance(module, BatchNorm1d) for module in model.modules())
+    batches = Batches(training, size, 2 if normalizes else 1, STEPS_PER_SNAPSHOT)
+    if backend is None and file.earlier:
+        backend = file.earlier["history"]["backend"]
+    elif backend is None:
+        backend = backend_for(epochs * batches.whole, sum(w.size for w in model.parameters()))
+
+    # A model in training mode may have layers that were put in evaluation mode on purpose.
+    with autograd.enable_grad(), nullcontext() if model.training else modes_kept(model):
+        if not model.training:
+            model.train()
+        loop = Loop(
+            stepper=Stepper(step, backend, batches.size),
+            batches=batches,
+            shuffle=shuffle,
+            validation=held_out,
+            metrics=_named(metrics),
+            schedule=schedule,
+            stopping=stopping,
+            callback=callback,
+        )
+        file.attach(loop, split_seed)
+        with progress_bar(progress, loop.history, epochs) as show:
+            loop.run(epochs, show)
+    return loop.history
+
+
+def _require_function(name: str, value: Any, example: str) -> None:
+    if not callable(value):
+        raise TypeError(f"{name} must be a function, such as {example}, not {value!r}")
+
+
+def _optimizer_for(model: Module, optimizer: Any, schedule: Any) -> optim.Optimizer:
+    scheduled = getattr(schedule, "optimizer", optimizer)
+    if schedule is not None and not hasattr(schedule, "state_dict"):
+        raise TypeError("schedule must be one such as optim.ExponentialLR(optimizer, 0.9)")
+    if optimizer is None:
+        optimizer = scheduled or optim.Adam(model.parameters())
+    elif scheduled is not optimizer:
+        raise ValueError("the schedule belongs to another optimizer; make it from this one")
+    if not isinstance(optimizer, optim.Optimizer):
+        raise TypeError(
+            f"optimizer must be one such as optim.SGD(model.parameters(), lr=0.1): {optimizer!r}"
+        )
+    if set(optimizer.parameters).isdisjoint(model.parameters()):
+        raise ValueError(
+            "the optimizer holds none of this model's parameters, so nothing would be learned; "
+            "make a new one from model.parameters()"
+        )
+    return optimizer
+
+
+def _examples(
+    model: Module, x: Any, y: Any, sample_weight: Any, validation: Any, split_seed: int
+) -> tuple[Examples, Examples | None]:
+    """The examples to train on, and those to validate on."""
+    inputs, targets = checked_pair(x, y)
+    weights = None if sample_weight is None else checked_weights(sample_weight, len(inputs))
+    examples = Examples(inputs_for(model, inputs), targets, weights)
+    if validation is None:
+        return examples, None
+    is_pair = isinstance(validation, tuple | list) and len(validation) == 2
+    if not (is_pair and hasattr(validation[0], "__len__")):
+        return examples.split(validation, split_seed)
+    names = ("validation x", "validation y")
+    for ours, theirs, name in zip((x, y), validation, names, strict=True):
+        refuse_other_columns(ours, theirs, name)
+    inputs, targets = checked_pair(validation[0], validation[1], names)
+    return examples, Examples(inputs_for(model, inputs), targets)
+
+
+def _named(metrics: Any) -> dict[str, Metric]:
+    if isinstance(metrics, Mapping):
+        named = dict(metrics)
+    else:
+        listed = [metrics] if callable(metrics) or isinstance(metrics, str) else list(metrics or ())
+        named = {getattr(metric, "__name__", "metric"): metric for metric in listed}
+        if len(named) != len(listed):
+            raise ValueError("two metrics have the same name; pass a dict of name: function")
+    for name, metric in named.items():
+        _require_function("each metric", metric, "nn.accuracy")
+        if name in ("loss", "penalty"):
+            raise ValueError(f"the history has a {name} already; give the metric another name")
+    return named

@@ -1,0 +1,96 @@
+"""Running a model on any amount of data."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+import autograd
+from autograd import as_tensor
+from nn.data import Array, checked_array, take_rows
+from nn.layers.common import whole_number
+from nn.layers.containers import Residual, Sequential
+from nn.layers.linear import Linear, Neuron
+from nn.layers.normalization import BatchNorm1d, Standardize
+from nn.module import Module
+
+# Images and sequences grow many times over inside a model, so fewer of them go at once.
+_TABLE_ROWS, _OTHER_ROWS = 512, 64
+
+
+def predict(model: Module, x: Any, *, batch_size: int | None = None) -> Any:
+    """The model's outputs as an array, computed in batches, in evaluation mode, with no graph.
+
+    The model is left in the mode that it was in. Several outputs come as a tuple of arrays.
+    """
+    refuse_unless_module(model, "predict")
+    if batch_size is not None:
+        batch_size = whole_number("batch_size", batch_size)
+    with evaluating(model):
+        return outputs(model, inputs_for(model, checked_array(x)), batch_size=batch_size)
+
+
+def outputs(
+    model: Module, x: Array, rows: Array | None = None, batch_size: int | None = None
+) -> Any:
+    """The model applied to some or all rows of a checked array."""
+    total = len(x if rows is None else rows)
+    size = batch_size or (_TABLE_ROWS if x.ndim <= 2 else _OTHER_ROWS)
+    results: list[Array] = []
+    for start in range(0, total, size):
+        part = slice(start, start + size)
+        batch = take_rows(x, part if rows is None else rows[part])
+        output = model(as_tensor(batch))
+        several = isinstance(output, tuple | list)
+        arrays = [as_tensor(item).data for item in (output if several else [output])]
+        if len(batch) == 1:  # `squeeze()` takes the batch's axis too
+            arrays = [a if a.shape[:1] == (1,) else np.asarray(a)[None] for a in arrays]
+        results = results or [np.empty((total, *a.shape[1:]), a.dtype) for a in arrays]
+        for result, array in zip(results, arrays, strict=True):
+            if array.shape != result[part].shape:
+                raise ValueError(
+                    f"the model must return one row for each row of x, but for an input of shape "
+                    f"{batch.shape} it returned {array.shape}"
+                )
+            result[part] = array
+    return tuple(results) if several else results[0]
+
+
+def inputs_for(model: Module, x: Array) -> Array:
+    """A flat list of numbers is one feature per example, if the model starts by taking rows."""
+    first = model
+    while x.ndim == 1 and isinstance(first, Sequential | Residual):
+        inside = [m for m in first.children() if m.parameters() or m.buffers()]
+        if not inside:
+            break
+        first = inside[0]
+    takes_rows = isinstance(first, Linear | Neuron | Standardize | BatchNorm1d)
+    return x[:, None] if x.ndim == 1 and takes_rows else x
+
+
+@contextmanager
+def modes_kept(model: Module) -> Iterator[None]:
+    """Put each layer's training or evaluation mode back afterwards."""
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
+
+
+@contextmanager
+def evaluating(model: Module) -> Iterator[None]:
+    """Evaluation mode and no graph, for the length of a `with` block."""
+    with modes_kept(model), autograd.no_grad():
+        model.eval()
+        yield
+
+
+def refuse_unless_module(model: Any, function: str) -> None:
+    if not isinstance(model, Module):
+        raise TypeError(
+            f"{function} takes a model first: an instance of nn.Module, such as "
+            f"nn.MLP([4, 16, 3]), not a {type(model).__name__}"
+        )
