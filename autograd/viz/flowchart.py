@@ -132,7 +132,8 @@ class Flowchart:
             card, home = self.card(node), graph
             if card.frame is not None:
                 home = frames.setdefault(card.frame, _frame(len(frames), card.frame))
-            label = style.table([[line.markup() for line in row] for row in card.rows])
+            rows = [[line.markup() for line in row] for row in card.rows]
+            label = style.table(rows, align="left" if len(rows[-1]) > 1 else "center")
             look = {"fillcolor": card.fill}
             if node in self.on_path:
                 look = {"fillcolor": style.ORANGE_TINT, "color": style.ORANGE, "penwidth": "2"}

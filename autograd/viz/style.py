@@ -30,7 +30,7 @@ class Line:
 
     text: str
     colour: str = INK
-    size: int = 13
+    size: float = 13.5
     bold: bool = False
 
     @property
@@ -57,13 +57,15 @@ def detail(text: str) -> Line:
     return Line(text, MUTED, size=12)
 
 
-def table(rows: Sequence[Sequence[str]], padding: int = 1) -> str:
+def table(rows: Sequence[Sequence[str]], padding: int = 1, align: str = "center") -> str:
     """A label made of rows of markup. The last cell of a short row takes the rest of it."""
     columns = max(map(len, rows))
+    gap = '<td width="8"></td>'
     body = ""
     for *cells, last in rows:
-        body += "<tr>" + "".join(f"<td>{cell}</td>" for cell in cells)
-        body += f'<td colspan="{columns - len(cells)}">{last}</td></tr>'
+        body += "<tr>" + "".join(f'<td align="{align}">{cell}</td>{gap}' for cell in cells)
+        span = 2 * (columns - len(cells)) - 1
+        body += f'<td align="{align}" balign="{align}" colspan="{span}">{last}</td></tr>'
     return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>>'
 
 

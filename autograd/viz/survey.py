@@ -15,8 +15,7 @@ from autograd.primitives import Value, gathering, shapes
 from autograd.tensor import Tensor
 from autograd.viz import text
 
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_MOVES = (shapes.select, shapes.reshape, shapes.transpose, shapes.concatenate, gathering.gather)
+MOVES = (shapes.select, shapes.reshape, shapes.transpose, shapes.concatenate, gathering.gather)
 
 
 class Survey:
@@ -50,10 +49,14 @@ class Survey:
         return self.backpropagate()
 
     @functools.cached_property
+    def scopes(self) -> list[Scope | None]:
+        return list(dict.fromkeys(node.scope for node in self.order))
+
+    @functools.cached_property
     def models(self) -> list[Any]:
         """The outermost modules that took part."""
         found = {}
-        for scope in dict.fromkeys(node.scope for node in self.order):
+        for scope in self.scopes:
             owners = [each.owner for each in nesting(scope) if is_module(each.owner)]
             if owners:
                 found[id(owners[0])] = owners[0]
@@ -89,7 +92,7 @@ class Survey:
             letter = "v" if node.inputs else "p" if node.requires_grad else "c"
             while node not in names or names[node] in taken:
                 counts[letter] += 1
-                names[node] = letter + str(counts[letter]).translate(_SUBSCRIPTS)
+                names[node] = letter + text.lowered(counts[letter])
         return names
 
     @property
@@ -177,7 +180,7 @@ def local_derivative(node: Tensor, position: int) -> Value | None:
 def origin(tensor: Tensor, known: Collection[Tensor]) -> tuple[Tensor, int | None]:
     """Follow indexing and reshaping back to a known tensor. The index is None unless it is one."""
     node, marked = tensor, np.ones(tensor.shape)
-    while node not in known and node.primitive in _MOVES:
+    while node not in known and node.primitive in MOVES:
         # These rules only move the gradient, so they carry the mark to where it came from.
         sources = (
             tensor_inputs(node) if node.primitive is shapes.concatenate else [(0, node.inputs[0])]

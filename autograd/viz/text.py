@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autograd.primitives import Shape, Value
+from autograd.primitives import Value
 
 _MOST_LISTED = 4  # elements; a larger array is shown by its range
 _LONGEST_FORMULA = 24  # characters
 
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _FORMULAS = {
     "add": "{} + {}",
     "subtract": "{} − {}",
@@ -32,7 +33,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def dimensions(shape: Shape) -> str:
+def lowered(count: int) -> str:
+    return str(count).translate(_SUBSCRIPTS)
+
+
+def dimensions(shape: Sequence[int | str]) -> str:
     return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
 
 
