@@ -1,0 +1,179 @@
+"""A program ready to run, and the traffic between its memory and the tensors outside it.
+
+Copying every parameter in and out would cost more than a small network's whole step. So the
+program keeps the tensors that it uses, and updates them in place in its own memory. When anyone
+else touches one, `Tensor._sync` calls `release`, which hands back a copy.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from autograd.compiler.arguments import unflatten
+from autograd.compiler.backends import build_backend
+from autograd.compiler.batching import batch_scalars
+from autograd.compiler.capture import Run
+from autograd.compiler.fusion import fuse
+from autograd.compiler.memory import Array, Memory
+from autograd.compiler.program import Program, Var
+from autograd.compiler.tracing import LOCK, Use, bare_grad
+from autograd.errors import CompileError
+from autograd.primitives import Primitive, Value
+from autograd.tensor import Tensor, wrap
+
+
+def _snapshot(array: Array) -> Value:
+    return array.copy() if array.ndim else array[()]
+
+
+def _refuse_gradient(*arguments: Any) -> NoReturn:
+    raise CompileError(
+        "a compiled function keeps no graph, so no gradient can flow back through its result. "
+        "Call backward() inside the function, or .detach() the result to treat it as a constant"
+    )
+
+
+# Marks a result whose graph was left behind, so that no gradient is lost in silence.
+_COMPILED = Primitive("compiled", lambda x: x, _refuse_gradient)
+
+
+class _Slot:
+    """Where one tensor's value and gradient lie in the program's memory."""
+
+    def __init__(self, use: Use, memory: Memory) -> None:
+        self.use = use
+        self.value = memory[use.value]
+        self.grad = None if use.grad is None else memory[use.grad]
+        self.new_value = memory[use.new_value] if use.changes_value and use.new_value else None
+        self.new_grad = memory[use.new_grad] if use.changes_grad and use.new_grad else None
+        self.loaded: Value = None  # the value object that `self.value` is known to equal
+        # Whether the tensor, as the program leaves it, is fit for another call.
+        self.steady = (
+            use.new_requires_grad == use.requires_grad
+            and (self.new_value is None or self.new_value is self.value)
+            and (not (use.reads_grad and use.changes_grad) or self.new_grad is self.grad)
+        )
+
+    def fits(self, tensor: Tensor) -> bool:
+        if tensor._keeper is not None:
+            tensor._keeper.release(tensor)
+        return (
+            tensor._requires_grad == self.use.requires_grad
+            and tensor._value.dtype == self.value.dtype
+            and (not self.use.reads_grad or (tensor._grad is None) == (self.grad is None))
+        )
+
+    def load(self, tensor: Tensor) -> None:
+        if tensor._value is not self.loaded:
+            self.value[...] = self.loaded = tensor._value
+        if self.grad is not None:
+            self.grad[...] = bare_grad(tensor)
+
+    def store(self, tensor: Tensor) -> None:
+        if self.new_value is not None:
+            tensor._value = _snapshot(self.new_value)
+            self.loaded = tensor._value if self.new_value is self.value else None
+        if self.use.changes_grad:
+            tensor._grad = None if self.new_grad is None else _snapshot(self.new_grad)
+        tensor._requires_grad = self.use.new_requires_grad
+
+
+class Executable:
+    def __init__(self, run: Run, program: Program, backend: str) -> None:
+        self.program = batch_scalars(program)
+        memory = Memory(self.program, fuse(self.program))
+        self.backend = build_backend(backend, memory)
+        self._arguments = [(at, memory[var]) for at, var in run.arguments.items()]
+        self._tensor_arguments = [
+            (at, _Slot(use, memory)) for at, use in run.tensor_arguments.items()
+        ]
+        self._slots = {use.tensor: _Slot(use, memory) for use in run.captured}
+        self._away = list(self._slots)  # the tensors that this program is not keeping
+        computed = iter(self.program.results)
+        self._results = [memory[next(computed)] if isinstance(x, Var) else x for x in run.results]
+        self._form, self._graph_was_cut = run.form, run.graph_was_cut
+        self._returns_one_tensor = (
+            run.form[0] is None and run.graph_was_cut == [False] and isinstance(run.results[0], Var)
+        )
+        self.is_steady = all(slot.steady for slot in self._slots.values())
+
+    def aliased(self, leaves: Sequence[Any]) -> set[int]:
+        """The tensor arguments that the function changes, or sees change, by another route."""
+        routes: dict[Tensor, list[tuple[int, _Slot]]] = {}
+        for at, slot in self._tensor_arguments:
+            captured = [(at, self._slots[leaves[at]])] if leaves[at] in self._slots else []
+            routes.setdefault(leaves[at], captured).append((at, slot))
+        shared = [ways for ways in routes.values() if len(ways) > 1]
+        return {at for ways in shared if any(slot.use.writes for _, slot in ways) for at, _ in ways}
+
+    def fits(self, leaves: Sequence[Any]) -> bool:
+        """Whether the tensors are as the trace found them, apart from their numbers."""
+        for at, slot in self._tensor_arguments:
+            if not slot.fits(leaves[at]):
+                return False
+        return not self._away or all(self._slots[x].fits(x) for x in self._away)
+
+    def __call__(self, leaves: Sequence[Any]) -> Any:
+        for at, array in self._arguments:
+            array[...] = leaves[at]
+        if self._away or self._tensor_arguments:
+            self._run_with_tensors(leaves)
+        else:
+            self.backend.run()
+        if self._returns_one_tensor:
+            return wrap(_snapshot(self._results[0]))
+        return self._pack([_snapshot(x) if isinstance(x, np.ndarray) else x for x in self._results])
+
+    def _run_with_tensors(self, leaves: Sequence[Any]) -> None:
+        away = [(tensor, self._slots[tensor]) for tensor in self._away]
+        given = [(leaves[at], slot) for at, slot in self._tensor_arguments]
+        for tensor, slot in away + given:
+            slot.load(tensor)
+        try:
+            self.backend.run()
+        except BaseException:
+            for _, slot in away + given:
+                slot.loaded = None  # an interrupt may have come halfway through an update
+            raise
+        for tensor, slot in away:
+            if slot.steady:
+                tensor._keeper = self
+        self._away = [tensor for tensor, slot in away if not slot.steady]
+        for tensor, slot in given + [pair for pair in away if not pair[1].steady]:
+            if slot.use.writes:
+                slot.store(tensor)
+
+    def repeat(self, stacks: Sequence[Array], outputs: list[Array], start: int) -> None:
+        """Run again for each later index of `stacks`. Nothing else can have changed meanwhile."""
+        sources = [(array, stacks[at]) for at, array in self._arguments]
+        results = list(zip(outputs, self._results, strict=True))
+        run = self.backend.run
+        for index in range(start, len(stacks[0])):
+            for array, stack in sources:
+                array[...] = stack[index]
+            run()
+            for output, array in results:
+                output[index] = array
+
+    def _pack(self, values: list[Value]) -> Any:
+        leaves = []
+        for value, source, cut in zip(values, self._results, self._graph_was_cut, strict=True):
+            if isinstance(source, np.ndarray):
+                value = wrap(value)
+                if cut:
+                    value._requires_grad = True
+                    value = _COMPILED(value)
+            leaves.append(value)
+        return unflatten(self._form, iter(leaves))
+
+    def release(self, tensor: Tensor) -> None:
+        with LOCK:
+            if tensor._keeper is self:
+                self._slots[tensor].store(tensor)
+                tensor._keeper = None
+                self._away.append(tensor)
+
+    def release_all(self) -> None:
+        for tensor in self._slots:
+            self.release(tensor)

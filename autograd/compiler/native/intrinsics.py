@@ -1,0 +1,128 @@
+"""The few machine-level steps that kernels need and that Python has no words for."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic as numba_intrinsic
+
+from autograd.compiler.native.kernels import ROW_LENGTH
+
+# An intrinsic is given its arguments' types. It returns its signature, and a function that emits it.
+intrinsic: Callable[[Callable[..., Any]], Any] = numba_intrinsic
+_WORD = ir.IntType(64)
+
+
+def _emits(signature: Any, emit: Callable[..., Any]) -> Any:
+    return signature, lambda context, builder, _, values: emit(builder, *values)
+
+
+@intrinsic
+def pointer(typing: Any, address: Any, element: Any) -> Any:
+    kind = types.CPointer(element.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(kind))
+
+    return kind(address, element), emit
+
+
+@intrinsic
+def address_of(typing: Any, pointer: Any) -> Any:
+    return _emits(types.int64(pointer), lambda builder, value: builder.ptrtoint(value, _WORD))
+
+
+@intrinsic
+def call_row(typing: Any, row: Any) -> Any:
+    """Call `row[0]` with `row[2:]`. C lets a function ignore arguments that it does not need."""
+
+    def emit(builder: Any, start: Any) -> Any:
+        words = [builder.load(builder.gep(start, [_WORD(at)])) for at in range(ROW_LENGTH)]
+        kind = ir.FunctionType(_WORD, [_WORD] * (ROW_LENGTH - 2))
+        return builder.call(builder.inttoptr(words[0], kind.as_pointer()), words[2:])
+
+    return _emits(types.int64(row), emit)
+
+
+@intrinsic
+def no_overlap(typing: Any) -> Any:
+    """Promise that what is written through one argument is not reached through another."""
+
+    def emit(builder: Any) -> Any:
+        for argument in builder.function.args:
+            if isinstance(argument.type, ir.PointerType):
+                argument.add_attribute("noalias")
+        return _WORD(0)
+
+    return _emits(types.int64(), emit)
+
+
+@intrinsic
+def select(typing: Any, condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b` without a branch, which compiles sooner and vectorizes."""
+    kind = types.unliteral(a)
+    return _emits(kind(types.boolean, kind, kind), lambda builder, *values: builder.select(*values))
+
+
+@intrinsic
+def plus(typing: Any, a: Any, b: Any) -> Any:
+    """An addition that may be reordered, so that a sum can use SIMD."""
+
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        return (
+            builder.fadd(x, y, flags=["reassoc"])
+            if isinstance(a, types.Float)
+            else builder.add(x, y)
+        )
+
+    return _emits(a(a, a), emit)
+
+
+def _extreme(comparison: str) -> Any:
+    """As np.maximum or np.minimum: a NaN on either side wins."""
+
+    def extreme(typing: Any, a: Any, b: Any) -> Any:
+        def emit(builder: Any, x: Any, y: Any) -> Any:
+            if isinstance(a, types.Float):
+                is_nan = builder.fcmp_unordered("uno", x, x)
+                wins = builder.or_(builder.fcmp_ordered(comparison, x, y), is_nan)
+            else:
+                compare = (
+                    builder.icmp_signed if getattr(a, "signed", False) else builder.icmp_unsigned
+                )
+                wins = compare(comparison, x, y)
+            return builder.select(wins, x, y)
+
+        return _emits(a(a, a), emit)
+
+    return intrinsic(extreme)
+
+
+larger, smaller = _extreme(">"), _extreme("<")
+
+
+@intrinsic
+def truncate(typing: Any, x: Any) -> Any:
+    """A float as an int64. Unlike a plain cast, it is defined for NaN and for huge values."""
+
+    def emit(builder: Any, value: Any) -> Any:
+        above = builder.fcmp_ordered(">", value, value.type(-(2.0**63)))
+        below = builder.fcmp_ordered("<", value, value.type(2.0**63))
+        return builder.select(
+            builder.and_(above, below), builder.fptosi(value, _WORD), _WORD(-(2**63))
+        )
+
+    return _emits(types.int64(x), emit)
+
+
+@intrinsic
+def bits_of(typing: Any, x: Any) -> Any:
+    return _emits(types.int64(types.float64), lambda builder, value: builder.bitcast(value, _WORD))
+
+
+@intrinsic
+def from_bits(typing: Any, bits: Any) -> Any:
+    return _emits(
+        types.float64(types.int64), lambda builder, value: builder.bitcast(value, ir.DoubleType())
+    )

@@ -1,0 +1,209 @@
+"""Runs a function on real values, and notes every primitive that it applies.
+
+The engine runs as it always does, but tensors hold `Tracer`s where they would hold NumPy values.
+So the forward pass, the derivative rules and the optimizer's update are all noted alike. Afterwards
+every tensor is put back as it was: only running the program changes anything.
+"""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+from autograd.compiler.building import Builder, operand_dtypes
+from autograd.compiler.program import Var
+from autograd.errors import CompileError, users_line
+from autograd.mode import current_mode
+from autograd.operand import Operand
+from autograd.primitives import PRIMITIVES, Primitive, Settings, Shape, Value, gathering, logic
+from autograd.primitives import elementwise as each
+from autograd.tensor import Tensor, wrap
+
+# Held while tracing or running a program, because both take tensors over.
+LOCK = threading.RLock()
+
+_FLOAT64 = np.dtype(np.float64)
+
+
+class Tracer(Operand):
+    """A real value, and the variable that stands for it in the program."""
+
+    __slots__ = ("trace", "var")
+
+    def __init__(self, trace: Trace, var: Var, value: Value) -> None:
+        self.trace = trace
+        self.var = var
+        self._value = value  # may be a Python float, which takes the dtype of what it meets
+
+    @property
+    def shape(self) -> Shape:
+        return self.var.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.var.shape)
+
+    @property
+    def size(self) -> int:
+        return self.var.size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.var.dtype
+
+    def _apply(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Any:
+        return self.trace.record(primitive, operands, settings)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        """NumPy sends `array * tracer` here."""
+        if method != "__call__" or options or ufunc.__name__ not in PRIMITIVES:
+            self.item()
+        return self.trace.record(PRIMITIVES[ufunc.__name__], operands, {})
+
+    def item(self, *args: object, **kwargs: object) -> NoReturn:
+        raise CompileError(
+            "a compiled function cannot read a tensor's value in Python, as `if`, .item(), "
+            f".numpy() and boolean masks do, because it differs from call to call:\n  {users_line()}\n"
+            "Choose with autograd.where, check with autograd.require, or return the tensor and "
+            "read it outside"
+        )
+
+    __bool__ = __float__ = __array__ = item
+
+
+@dataclass(eq=False)
+class Use:
+    """What a function needs of a tensor that existed before it, and what it leaves in it."""
+
+    tensor: Tensor
+    label: str
+    value: Var
+    requires_grad: bool
+    reads_grad: bool = False
+    grad: Var | None = None  # the gradient that was read, if there was one
+    touches_grad: bool = False
+    new_value: Var | None = None
+    new_grad: Var | None = None
+    new_requires_grad: bool = False
+    changes_value: bool = False
+    changes_grad: bool = False
+
+    @property
+    def writes(self) -> bool:
+        return (
+            self.changes_value or self.changes_grad or self.new_requires_grad != self.requires_grad
+        )
+
+
+class Trace:
+    """One run of a function. It is the keeper of every tensor that the function touches."""
+
+    def __init__(self, builder: Builder) -> None:
+        self.builder = builder
+        self.uses: dict[Tensor, Use] = {}
+        self.checks: dict[Var, None] = {}  # operations that may raise, so must run even if unused
+        self._originals: dict[Tensor, tuple[Value, Any]] = {}
+
+    def record(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Value:
+        if primitive.expands:
+            return primitive.forward(*operands, **settings)
+        values = [x._value if type(x) is Tracer else x for x in operands]
+        if not primitive.elementwise or primitive is each.astype:
+            values = [np.float64(value) if type(value) is float else value for value in values]
+        result = primitive.forward(*values, **settings)
+        if (
+            type(result) is np.float64 and primitive in _SCALAR_ARITHMETIC
+        ):  # the common case, kept quick
+            shape, dtype = (), _FLOAT64
+            inputs = tuple([self.variable(x, dtype) for x in operands])
+        else:
+            shape, dtype = np.shape(result), np.result_type(result)
+            dtypes = operand_dtypes(primitive, values, dtype)
+            inputs = tuple(map(self.variable, operands, dtypes))
+        var = self.builder.add(primitive, inputs, settings, shape, dtype)
+        if primitive in _CHECKED:
+            self.checks[var] = None
+        return Tracer(self, var, result)
+
+    def variable(self, value: Value, dtype: np.dtype[Any] | None = None) -> Var:
+        if dtype is None:
+            dtype = value.dtype
+        if type(value) is not Tracer:
+            return self.builder.constant(value, dtype)
+        return value.var if value.var.dtype is dtype else self.builder.cast(value.var, dtype)
+
+    def as_python_float(self, tensor: Tensor) -> Any:
+        """A scalar that, like a Python float, leaves float32 as float32."""
+        value = tensor.astype(float)._read()
+        if type(value) is not Tracer:
+            return float(value)
+        return wrap(Tracer(self, value.var, float(value._value)))
+
+    # What `Tensor._sync` asks of a keeper.
+
+    def adopt(self, tensor: Tensor, key: Any = None, label: str | None = None) -> None:
+        """Make an input of a tensor that existed before the trace."""
+        if not tensor.is_leaf and current_mode().grad_enabled:
+            raise CompileError(
+                "a compiled function cannot use part of a graph that was built outside it:\n  "
+                f"{users_line()}\nCompute that tensor inside the function, or .detach() it first"
+            )
+        label = label or tensor.name or type(tensor).__name__.lower()
+        var = self.builder.input(key or id(tensor), label, tensor._value)
+        self.uses[tensor] = Use(tensor, label, var, tensor._requires_grad)
+        self._originals[tensor] = (tensor._value, tensor._grad)
+        tensor._value, tensor._keeper = Tracer(self, var, tensor._value), self
+
+    def adopt_grad(self, tensor: Tensor, reading: bool) -> None:
+        use = self.uses.get(tensor)
+        if use is None or use.touches_grad:
+            return
+        use.touches_grad, use.reads_grad = True, reading
+        if reading and tensor._grad is not None:
+            value = bare_grad(tensor)
+            use.grad = self.builder.input((use.value, "grad"), f"{use.label}.grad", value)
+            tensor._grad = Tracer(self, use.grad, value)
+
+    def release(self, tensor: Tensor) -> None:
+        """A tensor made while tracing was kept, say in a list. It becomes a plain constant."""
+        with LOCK:  # another thread waits here for the trace to end
+            if tensor._keeper is self:
+                value, name = tensor._value, tensor.name
+                requires_grad = tensor._requires_grad and tensor.is_leaf
+                tensor._become_leaf(
+                    np.asarray(value._value)[()] if type(value) is Tracer else value
+                )
+                tensor._keeper, tensor.name, tensor._requires_grad = None, name, requires_grad
+
+    def note_changes(self) -> None:
+        for tensor, use in list(self.uses.items()):
+            use.new_value = self.variable(tensor._value)
+            use.new_requires_grad = tensor._requires_grad
+            if use.touches_grad and tensor._grad is not None:
+                use.new_grad = self.variable(tensor._read_grad())
+            use.changes_value = use.new_value is not use.value
+            use.changes_grad = use.new_grad is not use.grad if use.reads_grad else use.touches_grad
+
+    def roll_back(self) -> None:
+        for tensor, (value, grad) in self._originals.items():
+            tensor._value, tensor._grad = value, grad
+            tensor._requires_grad = self.uses[tensor].requires_grad
+            tensor._keeper = None
+        self._originals = {}
+
+
+_SCALAR_ARITHMETIC = {each.add, each.subtract, each.multiply, each.divide, each.chain, each.maximum}
+_CHECKED = {logic.require, gathering.gather}
+
+
+def bare_grad(tensor: Tensor) -> Value:
+    """The gradient's own NumPy value, with no trace told of it."""
+    grad = tensor._grad
+    if not isinstance(grad, Tensor):
+        return grad
+    if grad._keeper is not None:
+        grad._keeper.release(grad)
+    return grad._value._value if type(grad._value) is Tracer else grad._value
