@@ -1,6 +1,6 @@
 """The multi-layer perceptron, assembled from plain layers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,8 +40,8 @@ class MLP(Sequential):
             raise ValueError(f"sizes lists the widths from input to output, as [2, 16, 1]: {sizes}")
         sizes = [whole_number("each of sizes", size) for size in sizes]
         hidden = len(sizes) - 2
-        activations = [make_activation(a) for a in _per_layer("activation", activation, hidden)]
-        dropouts = [Dropout(rate) for rate in _per_layer("dropout", dropout, hidden)]
+        activations = _per_layer("activation", activation, hidden, make_activation)
+        dropouts = _per_layer("dropout", dropout, hidden, Dropout)
         layers: list[Layer] = []
         for index, (function, drop) in enumerate(zip(activations, dropouts, strict=True)):
             layers.append(_linear(sizes[index], sizes[index + 1], function))
@@ -57,12 +57,12 @@ class MLP(Sequential):
         super().__init__(*layers)
 
 
-def _per_layer(name: str, value: Any, hidden: int) -> list[Any]:
+def _per_layer(name: str, value: Any, hidden: int, make: Callable[[Any], Any]) -> list[Any]:
     if not isinstance(value, list | tuple | np.ndarray):
-        return [value] * hidden
+        return [make(value) for _ in range(hidden + 1)][:hidden]  # checked even if there is none
     if len(value) != hidden:
         raise ValueError(f"{name} needs one value per hidden layer: {hidden}, not {len(value)}")
-    return list(value)
+    return [make(each) for each in value]
 
 
 def _linear(inputs: int, outputs: int, activation: Layer, bias: bool = True) -> Linear:

@@ -4,6 +4,7 @@ import math
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 import autograd
 from autograd import Tensor, as_tensor
@@ -20,8 +21,8 @@ def _pair(name: str, value: Pair, least: int = 1) -> tuple[int, int]:
     return whole_number(name, values[0], least), whole_number(name, values[1], least)
 
 
-def _patches(layer: "Conv2d | MaxPool2d", images: Tensor, fill: float) -> Tensor:
-    """Each placement of the window, as (window rows, window columns, ..., rows, columns)."""
+def _padded(layer: "Conv2d | MaxPool2d", images: Tensor, fill: float) -> Tensor:
+    """The images with the layer's border, once it is sure that its window fits on them."""
     if layer.padding == "same":
         margins = [((size - 1) // 2, size // 2) for size in layer.kernel_size]
     else:
@@ -29,10 +30,9 @@ def _patches(layer: "Conv2d | MaxPool2d", images: Tensor, fill: float) -> Tensor
     height, width = (k - sum(m) for k, m in zip(layer.kernel_size, margins, strict=True))
     if images.shape[-2] < height or images.shape[-1] < width:
         raise wrong_shape(layer, f"(..., {height} or more, {width} or more)", images)
-    if any(map(any, margins)):
-        widths = [(0, 0)] * (images.ndim - 2) + margins
-        images = autograd.pad(images, widths, constant_values=fill)
-    return autograd.windows(images, layer.kernel_size, layer.stride)
+    if not any(map(any, margins)):
+        return images
+    return autograd.pad(images, [(0, 0)] * (images.ndim - 2) + margins, constant_values=fill)
 
 
 class Conv2d(Module):
@@ -72,8 +72,9 @@ class Conv2d(Module):
         images = as_tensor(x).astype(self.weight.dtype)
         if images.ndim not in (3, 4) or images.shape[-3] != self.in_channels:
             raise wrong_shape(self, f"(batch, {self.in_channels}, height, width)", images)
+        patches = autograd.windows(_padded(self, images, 0.0), self.kernel_size, self.stride)
         # Channels go first, so that one matrix product serves the whole batch.
-        patches = autograd.moveaxis(_patches(self, images, 0.0), -3, 0)
+        patches = autograd.moveaxis(patches, -3, 0)
         places = patches.shape[3:]
         columns = patches.reshape(math.prod(patches.shape[:3]), math.prod(places))
         sums = self.weight.reshape(self.out_channels, -1) @ columns
@@ -98,17 +99,32 @@ class MaxPool2d(Module):
         images = as_floats(x)
         if images.ndim not in (3, 4):
             raise wrong_shape(self, "(batch, channels, height, width)", images)
-        patches = _patches(self, images, -math.inf)
-        count = math.prod(self.kernel_size)
-        candidates = patches.reshape(count, *patches.shape[2:])
-        # `max` would share the gradient among ties. So rank the places, earliest highest, and
-        # let only the best-ranked of those that reach the peak through.
-        values = candidates.detach()
-        ranks = np.arange(count, 0, -1, dtype=np.min_scalar_type(count))
-        ranks = ranks.reshape(count, *[1] * images.ndim)
-        claims = (values == values.max(0)) * ranks
-        # A NaN equals nothing, so there all claims tie at zero and the sum is NaN, as it should be.
-        return autograd.where(claims == claims.max(0), candidates, 0).sum(0)
+        images = _padded(self, images, -math.inf)
+        # `max` would share the gradient among ties. So find where each winner is, and fetch it.
+        patches = autograd.windows(images.detach(), self.kernel_size, self.stride)
+        *_, rows, columns = places = patches.shape[2:]
+        winners = _first_largest(patches.reshape(math.prod(self.kernel_size), math.prod(places)))
+        height, width = images.shape[-2:]
+        offsets = _positions(self.kernel_size, (width, 1))
+        corners = _positions(
+            (math.prod(places[:-2]), rows, columns),
+            (height * width, self.stride[0] * width, self.stride[1]),
+        )
+        return images.ravel()[as_tensor(offsets)[winners] + corners].reshape(places)
+
+
+def _positions(counts: tuple[int, ...], steps: tuple[int, ...]) -> NDArray[np.int64]:
+    """The flat index of each point of a grid, with `counts` points `steps` apart on each axis."""
+    along = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
+    return np.ravel(sum(np.ix_(*along)))
+
+
+def _first_largest(values: Tensor) -> Tensor:
+    """`values.argmax(0)`, which NumPy is slow to find along a short first axis."""
+    count = len(values)
+    ranks = np.arange(count, 0, -1, dtype=np.min_scalar_type(count))
+    is_peak = (values == values.max(0)) | (values != values)
+    return count - (is_peak * ranks[:, None]).max(0)
 
 
 class Flatten(Module):

@@ -6,11 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 import autograd
-from autograd import Tensor, as_tensor
+from autograd import ShapeError, Tensor, as_tensor
+from nn.data import checked_array, rows_per_chunk
 from nn.layers.common import as_floats, filled, whole_number, wrong_shape
 from nn.module import Module
-
-_CHUNK_ELEMENTS = 2**20  # so that a memory-mapped table is never copied whole
 
 
 def _moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
@@ -37,21 +36,19 @@ class Standardize(Module):
 
     def fit(self, x: Any) -> Self:
         """Measure the mean and spread of each feature over the rows of `x`."""
-        table = x.data if isinstance(x, Tensor) else np.asarray(x)
-        if table.ndim < 2 or not table.size or table.shape[1:] != self.mean.shape:
-            raise ValueError(
-                f"Standardize needs one or more rows of features, not shape {table.shape}; it was "
-                f"made for rows of shape {self.mean.shape}. For one feature, use x.reshape(-1, 1)"
+        table = checked_array(x)
+        if table.ndim < 2 or table.shape[1:] != self.mean.shape:
+            raise ShapeError(
+                f"Standardize needs rows of features, not shape {table.shape}; it was made for "
+                f"rows of shape {self.mean.shape}. For one feature, use x.reshape(-1, 1)"
             )
-        chunks = np.array_split(table, min(len(table), 1 + table.size // _CHUNK_ELEMENTS))
+        # A chunk at a time, so that a memory-mapped table is never copied whole.
+        length, rows = rows_per_chunk(table), len(table)
+        chunks = [table[at : at + length] for at in range(0, rows, length)]
         # Measured from the first row, a constant feature has a spread of exactly zero.
         origin = table[0].astype(np.float64)
-        with np.errstate(invalid="ignore"):
-            mean = origin + sum((c.astype(np.float64) - origin).sum(0) for c in chunks) / len(table)
-        if len(bad := np.flatnonzero(~np.isfinite(mean))):
-            name = getattr(x, "columns", range(mean.size))[bad[0]]
-            raise ValueError(f"column {name!r} holds NaN or infinity; fill or drop those values")
-        std = np.sqrt(sum(((c.astype(np.float64) - mean) ** 2).sum(0) for c in chunks) / len(table))
+        mean = origin + sum((chunk - origin).sum(0) for chunk in chunks) / rows
+        std = np.sqrt(sum(((chunk - mean) ** 2).sum(0) for chunk in chunks) / rows)
         self.mean.assign(mean)
         self.std.assign(np.where(std > 1e-14 * abs(mean), std, 1))
         return self

@@ -86,7 +86,9 @@ def loss_surface(
         ax.contour(
             across, up, heights, levels[1:-1], colors="white", linewidths=0.5, linestyles="-"
         )
-        ax.figure.colorbar(filled, ax=ax, label="loss", format="%.3g")
+        # Enough digits to tell the levels apart, even on a plateau.
+        digits = 3 + max(0, int(np.log10(abs(levels).max() / np.ptp(levels)) + 0.5))
+        ax.figure.colorbar(filled, ax=ax, label="loss", format=f"%.{digits}g")
     ax.set(xlim=spans[0], ylim=spans[1])
     _draw_paths(ax, walks)
     return finish(ax, *map(literal, ground.names))
@@ -124,7 +126,7 @@ def _spans(span: Any, home: Array, walks: list[tuple[str, Array]]) -> Array:
         [p if abs(p).max() < _RUNAWAY * (1 + abs(p[0]).max()) else p[:3] for _, p in walks]
     )
     low, high = points.min(0), points.max(0)
-    margin = np.where(high > low, 0.25 * (high - low), 1)
+    margin = np.maximum(0.25 * (high - low), 0.15 * (high - low).max() or 1)
     return np.column_stack([low - margin, high + margin])
 
 
