@@ -16,6 +16,10 @@ class AnomalyError(FloatingPointError):
     """`detect_anomaly` met a NaN or an infinity."""
 
 
+class GradientError(AssertionError):
+    """`gradcheck` found a derivative that finite differences contradict."""
+
+
 class CompileError(RuntimeError):
     """A function does something that a compiled program could not repeat."""
 

@@ -30,14 +30,17 @@ class Node(Operand):
 N = TypeVar("N", bound=Node)
 
 
-def topological_order(output: N, *, constants: bool = False) -> list[N]:
+def topological_order(output: N, *, constants: bool = False, since: int = 0) -> list[N]:
     """The nodes that `output` depends on, each after all of its inputs, and `output` last.
 
-    Nodes that need no gradient are left out unless `constants` is set.
+    Nodes that need no gradient are left out unless `constants` is set. The search does not go
+    behind nodes whose serial is below `since`.
     """
     found = [output]
     seen = {output}
     for node in found:  # the list grows as we go, so depth needs no recursion
+        if node.serial < since:
+            continue
         for parent in node.inputs:
             if (
                 isinstance(parent, Node)
