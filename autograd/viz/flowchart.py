@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import zip_longest
 from typing import NamedTuple
 
 import graphviz
@@ -15,7 +17,8 @@ from autograd.viz.survey import Survey
 
 MOST_CARDS = 60  # unless the user asks for more
 CARD_LIMIT = 1000
-_FEWEST_CARDS = 12
+_CUT_TO = 20  # cards: a part of a graph is no better for being long
+_FEWEST_CARDS = 8
 _WIDEST = PAGE_WIDTH / 0.76  # points: shrunk to a page, the smallest text is still 9 pixels high
 
 
@@ -50,6 +53,16 @@ class Flowchart:
         self.on_path = set() if source is None else set(self.survey.between(source))
         self.arrows = self.find_arrows()
 
+    @cached_property
+    def set_back(self) -> set[Tensor]:
+        """Inputs that several weights multiply. In a column of their own, arrows do not tangle."""
+        meetings: Counter[Tensor] = Counter()
+        for arrows in self.arrows.values():
+            leaves = {source for source, _ in arrows if source.is_leaf}
+            if len(leaves) > 1:
+                meetings.update(leaves)
+        return {leaf for leaf, count in meetings.items() if count > 1}
+
     def find_arrows(self) -> dict[Tensor, list[Arrow]]:
         """For each tensor that has a card, in topological order, the arrows into it."""
         raise NotImplementedError
@@ -60,6 +73,10 @@ class Flowchart:
     def arrow_label(self, node: Tensor, arrow: Arrow) -> str:
         return ""
 
+    def is_straight(self, node: Tensor, arrow: Arrow) -> bool:
+        """Whether other arrows should bend around this one."""
+        return False
+
     def numbers(self, node: Tensor) -> list[Line]:
         """A tensor's value, and its gradient if it has one."""
         lines = [Line(text.summary(self.survey.values[node], self.digits), style.BLUE)]
@@ -69,9 +86,9 @@ class Flowchart:
 
     def fitting(self, most: int | None) -> list[Tensor]:
         """The cards to show: those nearest the output, as many as asked for or as can be read."""
-        shown = self.nearest(most or MOST_CARDS)
+        shown = self.nearest(most or (MOST_CARDS if len(self.arrows) <= MOST_CARDS else _CUT_TO))
         while most is None and len(shown) > _FEWEST_CARDS and min(self.widths(shown)) > _WIDEST:
-            shown = self.nearest(len(shown) - 4)
+            shown = self.nearest(len(shown) - 2)
         return shown
 
     def nearest(self, count: int) -> list[Tensor]:
@@ -83,7 +100,10 @@ class Flowchart:
                     if len(found) < count and source in allowed and source not in found:
                         found[source] = None
                         queue.append(source)
-        return sorted(found, key=lambda node: node.serial)
+        # Each leaf comes just before its first use, which Graphviz takes as a hint for its place.
+        inner = sorted((node for node in found if not node.is_leaf), key=lambda node: node.serial)
+        used = [each for node in inner for each in (*(a.source for a in self.arrows[node]), node)]
+        return [node for node in dict.fromkeys([*used, self.survey.output]) if node in found]
 
     def widths(self, shown: list[Tensor]) -> tuple[float, float]:
         """Guess the picture's width if it runs to the right, and if it runs down."""
@@ -91,7 +111,7 @@ class Flowchart:
         for node in reversed(shown):
             for source, _ in self.arrows[node]:
                 if source in rank:
-                    rank[source] = max(rank[source], rank[node] + 1)
+                    rank[source] = max(rank[source], rank[node] + 1 + (source in self.set_back))
         columns: dict[float, float] = {}
         rows: Counter[float] = Counter()
         for node in shown:
@@ -99,7 +119,7 @@ class Flowchart:
             columns[at] = max(columns.get(at, 0), width)
             rows[at] += round(width) + 16
             for arrow in self.arrows[node]:
-                label = detail_width(self.arrow_label(node, arrow)) if arrow.source in rank else 0
+                label = style.detail(self.arrow_label(node, arrow)).width
                 columns[at + 0.5] = max(columns.get(at + 0.5, 0), label + 22)
                 rows[at + 0.5] += round(label) + 20
                 for passed in range(at + 1, rank.get(arrow.source, 0)):
@@ -114,10 +134,10 @@ class Flowchart:
             self.key(shown),
             self.notes + self.cut_note(shown),
             rankdir="LR" if direction == "right" else "TB",
-            ranksep="0.2",
+            ranksep="0.24",
             nodesep="0.22",
         )
-        graph.node_attr.update(shape="box", style="rounded,filled", margin="0.06,0.04")
+        graph.node_attr.update(shape="box", style="rounded,filled", margin="0.08,0.04")
         graph.node_attr.update(width="0.8", height="0.4")
         ids = card_ids(shown)
         self.add_cards(graph, ids)
@@ -128,15 +148,17 @@ class Flowchart:
 
     def add_cards(self, graph: graphviz.Digraph, ids: dict[Tensor, str]) -> None:
         frames: dict[str, graphviz.Digraph] = {}
+        cards = {node: self.card(node) for node in ids}
+        widths = _column_widths(cards.values())
         for node, id in ids.items():
-            card, home = self.card(node), graph
+            card, home = cards[node], graph
             if card.frame is not None:
                 home = frames.setdefault(card.frame, _frame(len(frames), card.frame))
             rows = [[line.markup() for line in row] for row in card.rows]
-            label = style.table(rows, align="left" if len(rows[-1]) > 1 else "center")
+            label = style.table(rows, widths=widths)
             look = {"fillcolor": card.fill}
             if node in self.on_path:
-                look = {"fillcolor": style.ORANGE_TINT, "color": style.ORANGE, "penwidth": "2"}
+                look |= {"fillcolor": style.ORANGE_TINT, "color": style.ORANGE, "penwidth": "2"}
             elif node is self.survey.output:
                 look |= {"color": style.INK, "penwidth": "1.6"}
             home.node(id, label, id=id, **look)
@@ -149,6 +171,10 @@ class Flowchart:
             look = {}
             if label := self.arrow_label(node, arrow):
                 look["label"] = Line(f" {label} ", style.SLATE, size=12).label()
+            if self.is_straight(node, arrow):
+                look["weight"] = "50"
+            if arrow.source in self.set_back:
+                look["minlen"] = "2"
             if arrow.source in self.on_path:
                 look |= {"color": style.ORANGE, "penwidth": "2.4"}
             graph.edge(ids[arrow.source], ids[node], id=f"{ids[node]}-{arrow.position}", **look)
@@ -185,8 +211,11 @@ def card_ids(shown: Iterable[Tensor]) -> dict[Tensor, str]:
     return {node: f"n{index}" for index, node in enumerate(shown)}
 
 
-def detail_width(label: str) -> float:
-    return style.detail(label).width
+def _column_widths(cards: Iterable[Card]) -> list[float] | None:
+    """Widths that line up the columns of all cards, if they have columns."""
+    rows = [row for card in cards for row in card.rows if len(row) > 1]
+    columns = zip_longest(*rows, fillvalue=Line(""))
+    return [10 + max(line.width for line in column) for column in columns] or None
 
 
 def _frame(index: int, title: str) -> graphviz.Digraph:

@@ -9,7 +9,6 @@ from autograd.mode import Scope
 from autograd.tensor import Tensor
 from autograd.viz import style, text
 from autograd.viz.flowchart import Arrow, Card, Flowchart
-from autograd.viz.operations import fill
 from autograd.viz.style import Line
 from autograd.viz.survey import is_module, nesting, tensor_inputs
 
@@ -96,30 +95,43 @@ class Layers(Flowchart):
         return self._row(label, node, shape if node.ndim else "")
 
     def card(self, node: Tensor) -> Card:
-        names = self.survey.names
+        name = self.survey.names[node]
         if node.is_leaf:
-            known = node.name or node in self.survey.parameters
-            label = style.title(names[node] if known else "input")
-            return Card(
-                [self._output_row(label, node)], style.GREY_TINT if self.shapes_only else fill(node)
-            )
+            label = style.title(self.survey.parameters.get(node, name if node.name else "input"))
+            return Card([self._output_row(label, node)], style.GREY_TINT)
 
         layer = self.layers[node.scope]
-        rows = [[style.title(self._operations(node) if layer is None else self._title(layer))]]
+        rows = self._operations(node) if layer is None else [[style.title(self._title(layer))]]
         parameters = list(self.parameters[node])
         for parameter in parameters[:_MOST_ROWS]:
-            rows.append(self._row(Line(names[parameter]), parameter, _shape(parameter)))
+            label = Line(text.printable(self.survey.parameters[parameter]))
+            rows.append(self._row(label, parameter, _shape(parameter)))
         if len(parameters) > _MOST_ROWS:
             rows.append([style.detail(f"and {len(parameters) - _MOST_ROWS:,} more parameters")])
-        named = node.name or (node is self.survey.output and not self.shapes_only)
-        rows.append(self._output_row(Line(names[node] if named else "output"), node))
-        learns = parameters and layer is not None
-        return Card(rows, style.BLUE_TINT if learns else style.PAPER, self._frame(node))
+        named = node.name or (node is self.survey.output and self.gradients)
+        rows.append(self._output_row(Line(name if named else "output"), node))
+        fill = style.BLUE_TINT if parameters and layer is not None else style.PAPER
+        return Card(rows, fill, self._frame(node))
 
-    def _operations(self, head: Tensor) -> str:
+    def _operations(self, head: Tensor) -> list[list[Line]]:
+        """The heading of a run of operations that belongs to no layer."""
         kinds = [node.primitive.name for node in self.members[head] if node.primitive]
-        listed = ", ".join(list(dict.fromkeys(kinds))[:3])
-        return listed if len(kinds) <= 3 else f"{listed} … ({len(kinds):,} operations)"
+        if len(kinds) == 1:
+            return [[style.title(kinds[0])]]
+        distinct = list(dict.fromkeys(kinds))
+        listed = ", ".join(distinct[:4]) + ", …" * (len(distinct) > 4)
+        return [[style.title(text.counted(len(kinds), "operation"))], [style.detail(listed)]]
+
+    @cached_property
+    def _lengths(self) -> dict[Tensor, int]:
+        """The number of cards on the longest way to each card."""
+        lengths: dict[Tensor, int] = {}
+        for node, arrows in self.arrows.items():
+            lengths[node] = 1 + max((lengths[source] for source, _ in arrows), default=0)
+        return lengths
+
+    def is_straight(self, node: Tensor, arrow: Arrow) -> bool:
+        return self._lengths[node] == self._lengths[arrow.source] + 1
 
     @cached_property
     def _framed(self) -> set[Scope | None]:

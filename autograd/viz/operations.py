@@ -17,6 +17,9 @@ class Operations(Flowchart):
         lines = [style.title(self.survey.names[node])]
         if not node.is_leaf:
             lines.append(style.detail(self.survey.formulas[node]))
+        elif not node.name and not node.ndim and node in self.survey.parameters:
+            path = text.printable(self.survey.parameters[node])
+            lines += [style.detail(path)] if path != lines[0].text else []
         if node.ndim:
             lines.append(style.detail(text.dimensions(node.shape)))
         return Card([[line] for line in lines + self.numbers(node)], fill(node))

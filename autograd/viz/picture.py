@@ -1,11 +1,11 @@
 """A finished picture, and the one place where Graphviz is run."""
 
 import functools
-import importlib.util
 import os
 import re
 import shutil
 from pathlib import Path
+from types import ModuleType
 
 import graphviz
 
@@ -19,10 +19,28 @@ _LONGEST_PNG_SIDE = 16_000  # pixels
 
 def render(source: str, format: str) -> bytes:
     """Lay out DOT with pygraphviz, which has Graphviz inside it, or else with a `dot` program."""
-    if importlib.util.find_spec("pygraphviz") is None and shutil.which("dot"):
+    try:
+        pygraphviz = _pygraphviz()
+    except ImportError:
+        if shutil.which("dot") is None:
+            raise
         return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
-    pygraphviz = import_extra("pygraphviz", "Without Graphviz's dot program, laying out a picture")
     return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+
+
+@functools.cache
+def _pygraphviz() -> ModuleType:
+    module = import_extra("pygraphviz", "Without Graphviz's dot program, laying out a picture")
+    # Its own old fontconfig warns, from C and once, about a newer system's settings.
+    stderr = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        module.AGraph(string="graph { a }").draw(format="svg", prog="dot")
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    return module
 
 
 class Picture:
@@ -38,7 +56,7 @@ class Picture:
         drawn = render(self.source, "svg").decode()
         drawn = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", drawn, flags=re.DOTALL)
         width, height = svg_size(drawn)
-        scale = max(min(1, PAGE_WIDTH / width), SMALLEST_SCALE)
+        scale = page_scale(width)
         opening = f'<svg width="{width * scale:.0f}" height="{height * scale:.0f}" '
         return opening + drawn[drawn.index("viewBox") :]
 
@@ -65,6 +83,11 @@ class Picture:
 
     def __repr__(self) -> str:
         return f"<Picture of {self._description}>"
+
+
+def page_scale(width: float) -> float:
+    """How far a picture is shrunk to fit a page."""
+    return max(min(1, PAGE_WIDTH / width), SMALLEST_SCALE)
 
 
 def svg_size(svg: str) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 
 const PAUSE_MS = 1400;
 const LARGEST_SCALE = 1.8;
+const SCROLLBAR = 20;
 
 const byId = (id) => document.getElementById(id);
 const { steps, colours, smallestScale } = JSON.parse(byId("data").textContent);
@@ -69,7 +70,10 @@ function paintPanel() {
     element(kind, element("shown", shown), element("caption", caption));
   document.body.className = byId("phase").textContent = step.phase;
   byId("heading").textContent = step.heading;
-  byId("equations").replaceChildren(...step.lines.map((line) => element("equation", ...line.map(term))));
+  const equations = byId("equations");
+  equations.replaceChildren(...step.lines.map((line) => element("equation", ...line.map(term))));
+  equations.className = ""; // so that it is measured at full size
+  equations.className = equations.scrollWidth > equations.clientWidth ? "long" : "";
   byId("counter").textContent = `${position + 1} / ${steps.length}`;
   byId("slider").value = position;
   // A disabled button would drop the focus, and with it the arrow keys.
@@ -81,12 +85,15 @@ function paintPanel() {
 function followCurrentCard() {
   const card = byId(steps[position].node).getBoundingClientRect();
   const view = stage.getBoundingClientRect();
-  if (card.top < view.top || card.bottom > view.bottom || card.left < view.left || card.right > view.right) {
-    stage.scrollBy(
-      (card.left + card.right - view.left - view.right) / 2,
-      (card.top + card.bottom - view.top - view.bottom) / 2,
-    );
-  }
+  const gap = card.height; // so that the card's neighbours show too
+  const inView =
+    card.top - gap >= view.top && card.bottom + gap <= view.bottom &&
+    card.left - gap >= view.left && card.right + gap <= view.right;
+  if (inView) return;
+  stage.scrollBy(
+    (card.left + card.right - view.left - view.right) / 2,
+    (card.top + card.bottom - view.top - view.bottom) / 2,
+  );
 }
 
 function show(index) {
@@ -118,8 +125,10 @@ function goTo(index) {
 
 function fit() {
   const { width, height } = svg.viewBox.baseVal;
-  const room = Math.min((stage.offsetWidth - 2) / width, (stage.offsetHeight - 2) / height);
-  const scale = Math.max(smallestScale, Math.min(LARGEST_SCALE, room));
+  const whole = Math.min((stage.offsetWidth - 2) / width, (stage.offsetHeight - 2) / height);
+  // A picture that cannot be shown whole scrolls, and may then as well be easy to read.
+  const scrolling = Math.min(1, (stage.offsetWidth - SCROLLBAR) / width);
+  const scale = Math.max(smallestScale, whole < smallestScale ? scrolling : Math.min(LARGEST_SCALE, whole));
   svg.setAttribute("width", width * scale);
   svg.setAttribute("height", height * scale);
   show(position);

@@ -16,7 +16,7 @@ from autograd.primitives import Value
 from autograd.viz import style, text
 from autograd.viz.flowchart import card_ids
 from autograd.viz.operations import Operations
-from autograd.viz.picture import PAGE_WIDTH, SMALLEST_SCALE, svg_size
+from autograd.viz.picture import PAGE_WIDTH, SMALLEST_SCALE, page_scale, svg_size
 from autograd.viz.survey import Survey
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 MOST_CARDS = 150
 _PANEL_HEIGHT = 160  # pixels, for the equation and the controls
-_TALLEST_STAGE = 620  # pixels; a taller picture scrolls
+_TALLEST_STAGE = 560  # pixels; a taller picture scrolls
 
 Term: TypeAlias = tuple[str, str, str]  # its kind, the caption under it, and what it shows
 
@@ -101,8 +101,7 @@ class Player:
     def frame(self) -> str:
         """The page in a frame of its own, over a still that shows where frames are stripped."""
         width, height = svg_size(self.picture.svg)
-        scale = max(min(1, PAGE_WIDTH / width), SMALLEST_SCALE)
-        height = min(height * scale, _TALLEST_STAGE) + _PANEL_HEIGHT
+        height = min(height * page_scale(width), _TALLEST_STAGE) + _PANEL_HEIGHT
         still = base64.b64encode(self.picture.svg.encode()).decode()
         return (
             f'<div style="position:relative;max-width:{PAGE_WIDTH}px;height:{height:.0f}px;'

@@ -25,13 +25,14 @@ def is_neuron(module: Any) -> bool:
     return hasattr(module, "n_inputs") and hasattr(module, "weights")
 
 
-def run_copy(model: Any, example: Any) -> tuple[Survey, Tensor]:
+def run_copy(model: Any, example: Any, training: bool = False) -> tuple[Survey, Tensor]:
     """The graph of one forward pass, and its input."""
     x = as_tensor(example).detach()
     x.name = "input"
     x.requires_grad = x.dtype.kind == "f"  # so that layers before the first parameter are recorded
     with random.seeded(0), enable_grad(), np.errstate(all="ignore"):
-        output = copy.deepcopy(model)(x)
+        twin = copy.deepcopy(model)
+        output = (twin.train() if training else twin)(x)  # dropout shows only in training
         if isinstance(output, list | tuple):
             output = stack(output, axis=-1)
     return Survey(output, "draw"), x
@@ -40,15 +41,14 @@ def run_copy(model: Any, example: Any) -> tuple[Survey, Tensor]:
 def run_on_guess(model: Any) -> tuple[Survey, Tensor] | None:
     """Run a copy on an input as wide as one of the first layers takes, if any such input fits."""
     shapes: list[tuple[int, ...]] = []
-    trained = copy.deepcopy(model).train()  # dropout leaves no trace in evaluation mode
-    for _, module in trained.named_modules():
+    for _, module in model.named_modules():
         if is_neuron(module):
             shapes.append((module.n_inputs,))
         elif is_dense(module):
             shapes.append((2, module.in_features))  # batch normalization needs two rows
     for shape in list(dict.fromkeys(shapes))[:_MOST_GUESSES]:
         try:
-            return run_copy(trained, np.random.default_rng(0).normal(size=shape))
+            return run_copy(model, np.random.default_rng(0).normal(size=shape), training=True)
         except Exception:  # the user's forward may refuse a wrong guess in any way
             continue
     return None

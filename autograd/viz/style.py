@@ -30,13 +30,13 @@ class Line:
 
     text: str
     colour: str = INK
-    size: float = 13.5
+    size: int = 14  # Graphviz measures 12, 14 and 15 truly, and 13 too narrow
     bold: bool = False
 
     @property
     def width(self) -> float:
         """A guess, in points, for choosing a layout without running Graphviz."""
-        return 0.54 * self.size * min(len(self.text), _LONGEST_LINE)
+        return 0.52 * self.size * min(len(self.text), _LONGEST_LINE)
 
     def markup(self, wrap: int = _LONGEST_LINE) -> str:
         pieces = textwrap.wrap(self.text, wrap) if len(self.text) > wrap else [self.text]
@@ -57,15 +57,19 @@ def detail(text: str) -> Line:
     return Line(text, MUTED, size=12)
 
 
-def table(rows: Sequence[Sequence[str]], padding: int = 1, align: str = "center") -> str:
-    """A label made of rows of markup. The last cell of a short row takes the rest of it."""
-    columns = max(map(len, rows))
-    gap = '<td width="8"></td>'
+def table(
+    rows: Sequence[Sequence[str]], padding: int = 1, widths: Sequence[float] | None = None
+) -> str:
+    """A label of rows of markup: centred, or aligned left in columns of at least these widths."""
+    align, columns = "center" if widths is None else "left", max(map(len, rows))
     body = ""
-    for *cells, last in rows:
-        body += "<tr>" + "".join(f'<td align="{align}">{cell}</td>{gap}' for cell in cells)
-        span = 2 * (columns - len(cells)) - 1
-        body += f'<td align="{align}" balign="{align}" colspan="{span}">{last}</td></tr>'
+    for row in rows:
+        body += "<tr>"
+        for at, cell in enumerate(row):
+            span = columns - at if at == len(row) - 1 else 1  # the last takes the rest of its row
+            width = f' width="{sum(widths[at : at + span]):.0f}"' if widths else ""
+            body += f'<td align="{align}" balign="{align}" colspan="{span}"{width}>{cell}</td>'
+        body += "</tr>"
     return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>>'
 
 
@@ -73,7 +77,7 @@ def canvas(key: Sequence[Line], notes: Sequence[str], **layout: str) -> graphviz
     """An empty graph with a caption: a key to the colours, and notes on what was left out."""
     gap = Line("    ").markup()
     rows = [[gap.join(line.markup(wrap=80) for line in key)]] if key else []
-    rows += [[Line(note, INK, size=12).markup(wrap=90)] for note in notes]
+    rows += [[Line(note, INK, size=12).markup(wrap=110)] for note in notes]
     caption = {"label": table([[Line("", size=4).markup()], *rows], padding=2)} if rows else {}
     return graphviz.Digraph(
         graph_attr={"bgcolor": PAPER, "fontname": FONT, "pad": "0.18", **caption, **layout},

@@ -1,6 +1,7 @@
 """What there is to show about a graph: its nodes' names, values, gradients and derivatives."""
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -75,8 +76,9 @@ class Survey:
         given = {}
         for node in self.order:
             name = node.name
-            if not name or uses[name] > 1:
-                name = self.parameters.get(node, name)
+            path = self.parameters.get(node, name)
+            if (name and uses[name] > 1) or (not name and (node.ndim or _role(path) is None)):
+                name = path
             if name:
                 given[node] = text.printable(name)
 
@@ -89,7 +91,8 @@ class Survey:
                 repeats[name] += 1
                 names[node] = name if repeats[name] == 1 else f"{name} #{repeats[name]}"
                 continue
-            letter = "v" if node.inputs else "p" if node.requires_grad else "c"
+            kind = "v" if node.inputs else "p" if node.requires_grad else "c"
+            letter = _role(self.parameters.get(node)) or kind
             while node not in names or names[node] in taken:
                 counts[letter] += 1
                 names[node] = letter + text.lowered(counts[letter])
@@ -138,6 +141,12 @@ class Survey:
             if any(parent in found for _, parent in tensor_inputs(node)):
                 found[node] = None
         return list(found)
+
+
+def _role(path: str | None) -> str | None:
+    """The letter for a single weight or bias, whose path would crowd out its formulas."""
+    found = re.search(r"(?:^|\.)(?:(w)eights\.\d+|(b)ias)$", path or "")
+    return found and (found[1] or found[2])
 
 
 def tensor_inputs(node: Tensor) -> Iterator[tuple[int, Tensor]]:
