@@ -215,3 +215,5 @@ def _unpack(name: str, value: Any, within: tuple[int, ...]) -> Iterator[tuple[st
     elif isinstance(value, list | tuple | dict) and id(value) not in within:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _unpack(f"{name}.{key}", item, (*within, id(value)))
+    elif isinstance(value, set | frozenset) and any(isinstance(x, Module | Tensor) for x in value):
+        raise TypeError(f"{name} is a set, which has no order to save its members in; use a list")

@@ -128,3 +128,10 @@ def test_the_other_autograd_is_named_with_a_fix(package, tmp_path):
 def test_plot_is_reachable_without_loading_matplotlib():
     code = "import sys, nn; nn.plot.history; nn.diagnose; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_layers_in_a_set_are_refused_and_not_silently_missed():
+    model = nn.Module()
+    model.heads = {nn.Linear(1, 1)}
+    with pytest.raises(TypeError, match="heads is a set"):
+        model.parameters()
