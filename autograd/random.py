@@ -94,7 +94,8 @@ def uniform(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> T
     """Numbers spread evenly over [0, 1)."""
     fraction = wrap(_bits(shape)).astype(np.float64) * 2.0**-53
     # Rounding to a shorter float could otherwise reach 1.
-    return fraction.astype(dtype).clip(max=1 - float(np.finfo(np.dtype(dtype)).epsneg))
+    fraction = fraction.astype(dtype)
+    return fraction.clip(max=1 - float(np.finfo(fraction.dtype).epsneg))
 
 
 def normal(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> Tensor:

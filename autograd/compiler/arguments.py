@@ -1,6 +1,6 @@
 """Takes arguments and results apart into their arrays, and puts them together again."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class Same:
         return isinstance(other, Same) and other.thing is self.thing
 
 
-def flatten(tree: Any, leaves: list[Any]) -> Hashable:
+def flatten(tree: Any, leaves: list[Any]) -> tuple[Any, ...]:
     """Append the arrays, tensors and floats in `tree` to `leaves`, and describe all the rest."""
     kind = type(tree)
     if kind is np.ndarray and tree.dtype.kind != "O":

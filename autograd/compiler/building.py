@@ -7,6 +7,7 @@ did the same thing exactly when they end in the same `Var` objects.
 
 import hashlib
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -41,11 +42,10 @@ def _fingerprint(setting: Any) -> Any:
 
 class Builder:
     def __init__(self) -> None:
-        self.known: dict[Any, Var] = {}  # in the order of making
+        self.in_order: list[Var] = []
+        self._known: dict[Primitive, dict[Any, Var]] = defaultdict(dict)
         self._rewrites: dict[Primitive, Callable[..., Var | None]] = {
             each.power: self._power,
-            each.chain: self._without_one,
-            each.multiply: self._without_one,
             shapes.reshape: self._reshape,
             shapes.transpose: self._transpose,
             products.matmul: self._matmul,
@@ -56,18 +56,17 @@ class Builder:
 
     def input(self, key: Any, label: str, value: Value) -> Var:
         var = Var(INPUT, (), {"label": label}, value.shape, value.dtype)
-        return self.known.setdefault((INPUT, key), var)
+        return self._known[INPUT].setdefault(key, var)
 
     def constant(self, value: Value, dtype: DType) -> Var:
-        key = (
-            _fingerprint(value) if isinstance(value, np.ndarray) else str(value),
-            type(value),
-            dtype,
-        )
-        var = self.known.get(key)
+        plain = not isinstance(value, np.ndarray) and value != 0 and value == value
+        key = (value if plain else _fingerprint(value), dtype)
+        var = self._known[CONSTANT].get(key)
         if var is None:
             array = np.asarray(value).astype(dtype)
-            var = self.known[key] = Var(CONSTANT, (), {"value": array[()]}, array.shape, dtype)
+            var = Var(CONSTANT, (), {"value": array[()]}, array.shape, dtype)
+            self._known[CONSTANT][key] = var
+            self.in_order.append(var)
         return var
 
     def cast(self, var: Var, dtype: DType) -> Var:
@@ -83,15 +82,24 @@ class Builder:
         shape: Shape,
         dtype: DType,
     ) -> Var:
-        var = Var(primitive, inputs, settings, shape, dtype)
         if primitive in self._rewrites:
-            simpler = self._rewrites[primitive](var)
+            draft = Var(primitive, inputs, settings, shape, dtype)
+            simpler = self._rewrites[primitive](draft)
             if simpler is not None:
                 return simpler
-        key: tuple[Any, ...] = (primitive, *var.inputs)
-        if settings:
-            key += (_fingerprint([*settings.items()]),)
-        return self.known.setdefault(key, var)
+            inputs, settings = draft.inputs, draft.settings
+        known = self._known[primitive]
+        key = (inputs, _fingerprint([*settings.items()])) if settings else inputs
+        var = known.get(key)
+        if var is None:
+            var = known[key] = Var(primitive, inputs, settings, shape, dtype)
+            self.in_order.append(var)
+        return var
+
+    def forget(self) -> None:
+        self._known.clear()
+        self._rewrites.clear()
+        self.in_order = []
 
     def _dense(self, var: Var) -> Var:
         return var if _is_dense(var) else self.add(COPY, (var,), NO_SETTINGS, var.shape, var.dtype)
@@ -102,12 +110,6 @@ class Builder:
         return self.add(primitive, (var,), {"shape": shape}, shape, var.dtype)
 
     # Each rewrite returns a variable to use instead, or adjusts the one that it is given.
-
-    def _without_one(self, var: Var) -> Var | None:
-        a, b = var.inputs
-        if a.primitive is CONSTANT and _number(a) == 1:
-            return b
-        return a if b.primitive is CONSTANT and _number(b) == 1 else None
 
     def _power(self, var: Var) -> Var | None:
         """Small whole powers are products, which are many times quicker than pow()."""

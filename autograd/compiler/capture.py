@@ -1,4 +1,4 @@
-"""Traces a function twice, makes sure that it did the same both times, and assembles the program."""
+"""Traces a function twice, checks that it did the same both times, and assembles the program."""
 
 import pickle
 import random
@@ -69,7 +69,7 @@ def capture(
             "tensors and plain values, alone or in tuples, lists and dicts"
         )
     program = _assemble(second, builder)
-    builder.known.clear()  # a tensor that outlives its trace keeps the builder alive
+    builder.forget()  # a tensor that outlives its trace keeps the builder alive
     return second, program, guard
 
 
@@ -130,7 +130,7 @@ def _run(
 
 def _assemble(run: Run, builder: Builder) -> Program:
     """List the inputs, and give every result and update memory of its own to be computed into."""
-    in_order = list(builder.known.values())
+    in_order = builder.in_order
     inputs = [*run.arguments.values()]
     updates: dict[Var, Var] = {}
     claimed: set[Var] = set()

@@ -132,7 +132,8 @@ class Compiled:
         outputs: list[Any] = []
         with LOCK:
             for index in range(count):
-                self._latest, results = None, []
+                self._latest = None
+                results: list[Any] = []
                 form = flatten(self(*[array[index, ...] for array in arrays]), results)
                 values = [as_tensor(result).detach().numpy() for result in results]
                 outputs = outputs or [np.empty((count, *x.shape), x.dtype) for x in values]

@@ -87,7 +87,7 @@ class Guard:
                 )
 
     def drop_what_changed(self) -> list[str]:
-        """Forget what the function itself changed. Return the numbers among it that it also reads."""
+        """Forget what the function itself changed. Name the numbers among it that it reads."""
         changed = (
             []
             if self._compile(self._checks)()

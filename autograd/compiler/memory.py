@@ -1,4 +1,4 @@
-"""Gives every variable a fixed place in one buffer, reusing places whose values are finished with."""
+"""Gives every variable a fixed place in one buffer, and reuses places that are finished with."""
 
 from collections import defaultdict
 from typing import Any
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from autograd.compiler.fusion import Group
 from autograd.compiler.program import CONSTANT, PICK, VIEWS, Program, Var, is_users
-from autograd.primitives import gathering, logic, shapes
 from autograd.primitives import elementwise as each
+from autograd.primitives import gathering, logic, shapes
 
 Array = NDArray[Any]
 _CACHE_LINE = 64
@@ -50,7 +50,7 @@ class Memory:
             self[var][...] = var.settings["value"]
 
     def _place_updates(self, program: Program, last_read: dict[Var, int]) -> dict[Var, Var]:
-        """Compute a new value over the old where that is safe. Otherwise copy it there at the end."""
+        """Compute a new value over the old where that is safe, or else copy it there last."""
         made_in = {var: at for at, group in enumerate(self.groups) for var in group.members}
         last_risk = max((at for var, at in made_in.items() if _may_fail(var)), default=-1)
         homes = {}
@@ -116,7 +116,7 @@ def view(var: Var, source: Array) -> Array:
 
 
 def selected(array: Array, key: tuple[Any, ...]) -> Array:
-    return array[key if Ellipsis in key else (*key, ...)]  # type: ignore[no-any-return]
+    return array[key if Ellipsis in key else (*key, ...)]
 
 
 def _padded_bytes(var: Var) -> int:

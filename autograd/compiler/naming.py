@@ -1,4 +1,4 @@
-"""Reads from a function's bytecode which outside values it names, such as `config["rate"].start`."""
+"""Reads from bytecode which outside values a function names, such as `config["rate"].start`."""
 
 import dis
 import functools

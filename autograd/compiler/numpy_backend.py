@@ -53,7 +53,7 @@ def _call(var: Var, operands: list[Array], out: Array) -> Call:
     if primitive in (COPY, each.astype):
         return partial(out.__setitem__, ..., operands[0])
     if primitive is each.chain:
-        return partial(_chain, *operands, out, out.reshape(-1))
+        return partial(_chain, operands[0], operands[1], out, out.reshape(-1))
     if primitive is products.chain_matmul:
         return partial(primitive.forward, *operands, out)
     if primitive in _REDUCERS:
@@ -84,7 +84,8 @@ class NumpyBackend:
         arrays = {var: self.memory[var] for var in self._in_memory(group)}
         if not self._can_block(group, arrays):
             return [*self._calls_on(group, arrays, group.shape)]
-        size, calls = group.members[-1].size, []
+        size = group.members[-1].size
+        calls: list[Call] = []
         for start in range(0, size, _BLOCK):
             block = slice(start, start + _BLOCK)
             pieces = {

@@ -25,37 +25,38 @@ from autograd.tensor import Tensor, wrap
 # Held while tracing or running a program, because both take tensors over.
 LOCK = threading.RLock()
 
-_FLOAT64 = np.dtype(np.float64)
-
 
 class Tracer(Operand):
     """A real value, and the variable that stands for it in the program."""
 
-    __slots__ = ("trace", "var")
+    __slots__ = ("dtype", "shape", "trace", "var")
+    shape: Shape
+    dtype: np.dtype[Any]
 
     def __init__(self, trace: Trace, var: Var, value: Value) -> None:
         self.trace = trace
         self.var = var
+        self.shape = var.shape
+        self.dtype = var.dtype
         self._value = value  # may be a Python float, which takes the dtype of what it meets
 
     @property
-    def shape(self) -> Shape:
-        return self.var.shape
-
-    @property
     def ndim(self) -> int:
-        return len(self.var.shape)
+        return len(self.shape)
 
     @property
     def size(self) -> int:
         return self.var.size
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.var.dtype
-
     def _apply(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Any:
-        return self.trace.record(primitive, operands, settings)
+        trace = self.trace
+        if primitive in _ARITHMETIC:
+            a, b = operands
+            if type(a) is type(b) is Tracer and type(a._value) is type(b._value) is np.float64:
+                # Graphs of scalars are long, and this is nearly all of them: nothing to convert.
+                var = trace.builder.add(primitive, (a.var, b.var), settings, (), a.dtype)
+                return Tracer(trace, var, primitive.forward(a._value, b._value))
+        return trace.record(primitive, operands, settings)
 
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         """NumPy sends `array * tracer` here."""
@@ -66,7 +67,8 @@ class Tracer(Operand):
     def item(self, *args: object, **kwargs: object) -> NoReturn:
         raise CompileError(
             "a compiled function cannot read a tensor's value in Python, as `if`, .item(), "
-            f".numpy() and boolean masks do, because it differs from call to call:\n  {users_line()}\n"
+            ".numpy() and boolean masks do, because it differs from call to call:\n"
+            f"  {users_line()}\n"
             "Choose with autograd.where, check with autograd.require, or return the tensor and "
             "read it outside"
         )
@@ -114,15 +116,8 @@ class Trace:
         if not primitive.elementwise or primitive is each.astype:
             values = [np.float64(value) if type(value) is float else value for value in values]
         result = primitive.forward(*values, **settings)
-        if (
-            type(result) is np.float64 and primitive in _SCALAR_ARITHMETIC
-        ):  # the common case, kept quick
-            shape, dtype = (), _FLOAT64
-            inputs = tuple([self.variable(x, dtype) for x in operands])
-        else:
-            shape, dtype = np.shape(result), np.result_type(result)
-            dtypes = operand_dtypes(primitive, values, dtype)
-            inputs = tuple(map(self.variable, operands, dtypes))
+        shape, dtype = getattr(result, "shape", ()), np.result_type(result)
+        inputs = tuple(map(self.variable, operands, operand_dtypes(primitive, values, dtype)))
         var = self.builder.add(primitive, inputs, settings, shape, dtype)
         if primitive in _CHECKED:
             self.checks[var] = None
@@ -195,7 +190,7 @@ class Trace:
         self._originals = {}
 
 
-_SCALAR_ARITHMETIC = {each.add, each.subtract, each.multiply, each.divide, each.chain, each.maximum}
+_ARITHMETIC = {each.add, each.subtract, each.multiply, each.divide, each.chain}
 _CHECKED = {logic.require, gathering.gather}
 
 

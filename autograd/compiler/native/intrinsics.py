@@ -9,7 +9,7 @@ from numba.extending import intrinsic as numba_intrinsic
 
 from autograd.compiler.native.kernels import ROW_LENGTH
 
-# An intrinsic is given its arguments' types. It returns its signature, and a function that emits it.
+# An intrinsic is given its arguments' types, and returns its signature and a function to emit it.
 intrinsic: Callable[[Callable[..., Any]], Any] = numba_intrinsic
 _WORD = ir.IntType(64)
 
