@@ -160,3 +160,11 @@ def test_penalties_cover_weights_and_not_biases(run):
     assert nn.l1_penalty(model, biases=True).item() == 9 + 10 + 1
     (0.5 * nn.l2_penalty(model)).backward()
     np.testing.assert_array_equal(model[0].weight.grad.data, [[3, -4]])
+
+
+def test_weighted_gradients(run):
+    def loss(logits, labels):
+        return nn.cross_entropy(logits, labels, class_weight=[1, 3])
+
+    _, slope = value_and_gradient(run, loss, np.zeros((2, 2)), [0, 1])
+    np.testing.assert_allclose(slope, [[-1 / 8, 1 / 8], [3 / 8, -3 / 8]], rtol=1e-6)
