@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from autograd import numpy_support as numpy_support
 from autograd import random
-from autograd.errors import AnomalyError, CompileError, ShapeError, import_extra
+from autograd.anomaly import detect_anomaly
+from autograd.checking import gradcheck
+from autograd.custom import primitive
+from autograd.errors import AnomalyError, CompileError, GradientError, ShapeError, import_extra
 from autograd.functions import (
     abs,
     all,
@@ -67,6 +70,7 @@ from autograd.functions import (
 from autograd.mode import Scope, enable_grad, no_grad
 from autograd.random import manual_seed
 from autograd.tensor import Tensor, as_tensor
+from autograd.transforms import grad, hessian, jacobian, value_and_grad
 from autograd.updating import update_each
 
 if TYPE_CHECKING:
@@ -101,6 +105,7 @@ __all__ = [
     "AnomalyError",
     "CompileError",
     "Compiled",
+    "GradientError",
     "Scope",
     "ShapeError",
     "Tensor",
@@ -119,6 +124,7 @@ __all__ = [
     "concatenate",
     "cos",
     "cumsum",
+    "detect_anomaly",
     "draw",
     "einsum",
     "enable_grad",
@@ -127,8 +133,12 @@ __all__ = [
     "explain",
     "expm1",
     "floor",
+    "grad",
+    "gradcheck",
+    "hessian",
     "import_extra",
     "isfinite",
+    "jacobian",
     "log",
     "log1p",
     "log_softmax",
@@ -145,6 +155,7 @@ __all__ = [
     "no_grad",
     "norm",
     "pad",
+    "primitive",
     "prod",
     "random",
     "ravel",
@@ -165,6 +176,7 @@ __all__ = [
     "tanh",
     "transpose",
     "update_each",
+    "value_and_grad",
     "var",
     "where",
     "windows",

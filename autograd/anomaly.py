@@ -62,9 +62,7 @@ class Detector:
     def check_backward(
         self, node: Any, position: int, upstream: Value, contribution: Value, total: Value
     ) -> None:
-        line = _lines.get(
-            node.serial, "a line outside detect_anomaly(); run the forward pass in it"
-        )
+        line = _lines.get(node.serial, "a line that ran outside detect_anomaly()")
         event = f"in the backward pass, the derivative of {node.primitive.name} gave"
         _check(total, False, event, line, node.saved)
 

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from autograd.anomaly import watching_backward
 from autograd.backprop import backpropagate
 from autograd.composites import indexing
 from autograd.errors import ShapeError
@@ -161,9 +162,9 @@ class Tensor(Node, Methods):
             if gradient is None
             else self._conformed(gradient, "backward")
         )
-        anomaly = current_mode().anomaly
-        watch = None if anomaly is None else anomaly.check_backward
-        for node, found in backpropagate(topological_order(self), seed, watch=watch).items():
+        with watching_backward() as watch:
+            gradients = backpropagate(topological_order(self), seed, watch=watch)
+        for node, found in gradients.items():
             if node.primitive is None and (earlier := node._read_grad()) is not None:
                 found = earlier + found
             node._grad = found
