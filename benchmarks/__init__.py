@@ -1,0 +1,1 @@
+"""glassgrad timed beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,50 @@
+"""Each library's entries for a training step. A peer is imported only when a row needs it."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from benchmarks import with_glassgrad
+from benchmarks.rows import Entry, Timer
+from benchmarks.tasks import Task
+from benchmarks.timing import calling
+
+
+def later(module: str, function: str, *arguments: Any) -> Callable[[], Any]:
+    return lambda: getattr(import_module(f"benchmarks.{module}"), function)(*arguments)
+
+
+def _stepping(task: Task, make_step: Callable[[], Any]) -> Timer:
+    return calling(make_step(), task.batches())
+
+
+def our_step(task: Task, mode: str) -> Entry:
+    return Entry(mode, partial(_stepping, task, partial(with_glassgrad.training_step, task, mode)))
+
+
+def torch_entries(build: Callable[[], Timer]) -> list[Entry]:
+    """PyTorch is often quicker on one thread, so it gets to try both."""
+    return [
+        Entry("PyTorch", later("with_torch", "on_threads", build, count), name)
+        for name, count in {"1 thread": 1, "all threads": None}.items()
+    ]
+
+
+def torch_steps(task: Task) -> list[Entry]:
+    return torch_entries(partial(_stepping, task, later("with_torch", "training_step", task)))
+
+
+def jax_variants(task: Task) -> list[str]:
+    rules = ["optax", "plain"] if task.optimizer == "Adam" else ["optax"]
+    variants = [rule + layout for rule in rules for layout in ("", ", vector")]
+    if task.uses("Dropout"):
+        variants += [f"{variant}, rbg" for variant in variants[-2:]]
+    return variants
+
+
+def jax_steps(task: Task) -> list[Entry]:
+    return [
+        Entry("jax.jit", later("with_jax", "step_timer", task, variant), variant)
+        for variant in jax_variants(task)
+    ]

@@ -1,0 +1,28 @@
+"""How time and memory grow when a job is ten times the size."""
+
+import tracemalloc
+from collections.abc import Callable, Sequence
+
+from benchmarks.rows import Figure
+
+LINEAR = 15  # ten times, with room for noise and for outgrowing the processor's caches
+
+
+def peak_memory(job: Callable[[], object]) -> int:
+    """The most bytes that Python and NumPy held at once for the job."""
+    tracemalloc.start()
+    try:
+        job()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def growth(usual: Sequence[float], tenfold: Sequence[float], most: float) -> list[Figure]:
+    """Figures from two pairs of seconds and bytes."""
+    figures = []
+    for label, unit, small, large in zip(("time", "memory"), "sB", usual, tenfold, strict=True):
+        figures.append(Figure(label, small, unit))
+        figures.append(Figure("then", large, unit))
+        figures.append(Figure("growth", large / small, "x", most))
+    return figures

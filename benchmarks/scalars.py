@@ -1,0 +1,115 @@
+"""Loss and gradient of a 2-16-16-1 ReLU network written one number at a time."""
+
+import gc
+import statistics
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from autograd import Tensor, as_tensor
+from benchmarks.growth import LINEAR, growth, peak_memory
+from benchmarks.rows import Entry, Figure, Gauge, Race, Row, Target, Timer
+from benchmarks.tasks import Array
+from benchmarks.timing import calling, in_new_process
+from benchmarks.with_glassgrad import in_mode
+
+NODES_PER_POINT = 650
+
+
+def _points(count: int, seed: int = 0) -> tuple[Array, Array]:
+    x = np.random.default_rng(seed).standard_normal((count, 2))
+    return x, np.sign(x[:, 0] * x[:, 1])
+
+
+def _network(
+    parameter: Callable[[float], Any], constant: Callable[[Any], Any], no_gradient: Any
+) -> Callable[..., Any]:
+    """The same code serves both libraries; only the class of its numbers differs."""
+    random = np.random.default_rng(0)
+    layers = [
+        [list(map(parameter, row)) for row in random.uniform(-1, 1, (width, inputs + 1)).tolist()]
+        for inputs, width in pairwise([2, 16, 16, 1])
+    ]
+    parameters = [w for layer in layers for neuron in layer for w in neuron]
+
+    def output(values: list[Any]) -> Any:
+        for layer in layers:
+            values = [
+                sum((w * value for w, value in zip(weights, values, strict=True)), bias)
+                for bias, *weights in layer
+            ]
+            if layer is not layers[-1]:
+                values = [value.relu() for value in values]
+        return values[0]
+
+    def loss_and_gradient(x: Any, y: Any) -> Any:
+        for w in parameters:
+            w.grad = no_gradient
+        outputs = [output([constant(x[at, 0]), constant(x[at, 1])]) for at in range(len(x))]
+        loss = sum((1 - z * constant(y[at])).relu() for at, z in enumerate(outputs)) / len(x)
+        loss.backward()
+        return loss
+
+    return loss_and_gradient
+
+
+def _ours(mode: str) -> Callable[..., Any]:
+    return in_mode(_network(partial(Tensor, requires_grad=True), as_tensor, None), mode)
+
+
+def _micrograd() -> Callable[..., Any]:
+    from micrograd.engine import Value
+
+    return _network(Value, lambda number: Value(float(number)), 0)
+
+
+def _timer(make: Callable[[], Callable[..., Any]], collector: bool) -> Timer:
+    timer = calling(make(), [_points(100, seed) for seed in range(4)])
+
+    def without_collector(count: int) -> float:
+        gc.disable()
+        try:
+            return timer(count)
+        finally:
+            gc.enable()
+
+    return timer if collector else without_collector
+
+
+def first_call(mode: str) -> float:
+    return calling(lambda *points: _ours(mode)(*points), [_points(100)])(1)
+
+
+def _first_call(mode: str) -> list[Figure]:
+    with TemporaryDirectory() as cache:
+        seconds = in_new_process(first_call, mode, GLASSGRAD_CACHE=cache)
+    return [Figure("cold cache", seconds, "s", 5)]
+
+
+def cost(nodes: int) -> tuple[float, int]:
+    """Seconds and peak bytes in eager mode."""
+    timer = calling(_ours("eager"), [_points(nodes // NODES_PER_POINT)])
+    return statistics.median(timer(1) for _ in range(3)), peak_memory(partial(timer, 1))
+
+
+def _growth() -> list[Figure]:
+    return growth(in_new_process(cost, 100_000), in_new_process(cost, 1_000_000), LINEAR)
+
+
+def rows() -> Iterator[Row]:
+    for mode, collector, target in [
+        ("eager", True, Target(8, 15)),
+        ("numba", True, Target(1000, 5000)),
+        ("numpy", True, Target(1000, 5000)),
+        ("eager", False, Target(None, 1.5)),
+    ]:
+        job = f"scalar network, collector {'on' if collector else 'off'}"
+        ours = Entry(mode, partial(_timer, partial(_ours, mode), collector))
+        yield Race(job, ours, [Entry("micrograd", partial(_timer, _micrograd, collector))], target)
+    for mode in "numba", "numpy":
+        yield Gauge(f"scalar network, first call [{mode}]", partial(_first_call, mode))
+    yield Gauge("scalar network, from 100,000 to 1,000,000 nodes [eager]", _growth)

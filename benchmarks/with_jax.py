@@ -1,0 +1,111 @@
+"""Tasks in JAX: one jitted step, whose whole state is a flat list of donated buffers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
+
+from benchmarks.jax_models import LOSSES, forward, initial
+from benchmarks.rows import Timer
+from benchmarks.tasks import OPTIMIZERS, Array, Task
+from benchmarks.timing import calling
+
+_OPTAX: dict[str, Callable[..., Any]] = {
+    "SGD": optax.sgd,
+    "Adagrad": lambda lr: optax.adagrad(lr, initial_accumulator_value=0, eps=1e-20),
+    "RMSprop": lambda lr: optax.rmsprop(lr, decay=0.99, eps_in_sqrt=False),
+    "Adadelta": optax.adadelta,
+    "Adam": optax.adam,
+    "AdamW": lambda lr: optax.adamw(lr, weight_decay=0.01),
+}
+
+
+def _plain_adam(lr: float) -> Any:
+    """Adam, with the bias corrections worked out once for all parameters."""
+
+    def start(w: Any) -> Any:
+        return jnp.zeros(()), jax.tree.map(jnp.zeros_like, w), jax.tree.map(jnp.zeros_like, w)
+
+    def update(g: Any, state: Any, w: Any) -> Any:
+        t = state[0] + 1
+        m = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, state[1], g)
+        v = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, state[2], g)
+        rate, scale = -lr / (1 - 0.9**t), jax.lax.rsqrt(1 - 0.999**t)
+        return jax.tree.map(lambda m, v: rate * m / (jnp.sqrt(v) * scale + 1e-8), m, v), (t, m, v)
+
+    return optax.GradientTransformation(start, update)
+
+
+def _pure_step(task: Task, variant: str) -> tuple[Callable[..., Any], list[Any]]:
+    """`step(state, x, y) -> (state, loss)`, and the first state."""
+    jax.config.update("jax_enable_x64", task.dtype == "float64")
+    kind, settings = OPTIMIZERS[task.optimizer]
+    optimizer = (_plain_adam if "plain" in variant else _OPTAX[kind])(*settings.values())
+    parameters, statistics = initial(task)
+    # With all parameters in one vector there are fewer buffers to pass, and fewer loops.
+    w, unpack = ravel_pytree(parameters) if "vector" in variant else (parameters, lambda w: w)
+    generator = "rbg" if "rbg" in variant else "threefry2x32"
+    count = jnp.zeros((), jnp.uint32) if task.uses("Dropout") else None
+    first, structure = jax.tree.flatten((w, optimizer.init(w), statistics, count))
+
+    def loss_of(w: Any, statistics: Any, key: Any, x: Any, y: Any) -> Any:
+        outputs, statistics = forward(task, unpack(w), statistics, key, x)
+        return LOSSES[task.loss](outputs, y).mean(), statistics
+
+    def step(state: list[Any], x: Any, y: Any) -> Any:
+        w, moments, statistics, count = structure.unflatten(state)
+        key = None
+        if count is not None:
+            key, count = jax.random.key(count, impl=generator), count + 1
+        (loss, statistics), g = jax.value_and_grad(loss_of, has_aux=True)(w, statistics, key, x, y)
+        changes, moments = optimizer.update(g, moments, w)
+        return jax.tree.leaves((optax.apply_updates(w, changes), moments, statistics, count)), loss
+
+    return step, first
+
+
+def _keeping_state(function: Callable[..., Any], state: list[Any]) -> Callable[..., Any]:
+    jitted = jax.jit(function, donate_argnums=0)
+
+    def call(*arguments: Any) -> Any:
+        nonlocal state
+        state, loss = jitted(state, *arguments)
+        return loss
+
+    return call
+
+
+def training_step(task: Task, variant: str) -> Callable[..., Any]:
+    return _keeping_state(*_pure_step(task, variant))
+
+
+def _native(array: Array) -> Array:
+    """JAX's integers have 32 bits, and it should not pay for converting them on each call."""
+    return array.astype(np.int32) if array.dtype.kind == "i" else array
+
+
+def step_timer(task: Task, variant: str) -> Timer:
+    batches = [(_native(x), _native(y)) for x, y in task.batches()]
+    return calling(training_step(task, variant), batches, jax.block_until_ready)
+
+
+def epoch_timer(task: Task, rows: int, variant: str) -> Timer:
+    """Shuffled epochs in `lax.scan`, over data that JAX already holds."""
+    step, first = _pure_step(task, variant)
+    x, y = (jnp.array(_native(array)) for array in task.examples(rows))
+    random = np.random.default_rng(0)
+
+    def epoch(state: list[Any], x: Any, y: Any, order: Any) -> Any:
+        state, losses = jax.lax.scan(lambda s, at: step(s, x[at], y[at]), state, order)
+        return state, losses.mean()
+
+    run = _keeping_state(epoch, first)
+
+    def shuffled_epoch() -> Any:
+        return run(x, y, _native(random.permutation(rows)).reshape(-1, task.batch))
+
+    return calling(shuffled_epoch, wait=jax.block_until_ready)

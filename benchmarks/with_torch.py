@@ -1,0 +1,70 @@
+"""Tasks in eager PyTorch, with its fused optimizer wherever it has one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from benchmarks.rows import Timer
+from benchmarks.tasks import OPTIMIZERS, Array, Task
+from benchmarks.with_glassgrad import first_weights
+
+_RENAMED = {"mae_loss": "l1_loss", "logistic_loss": "soft_margin_loss"}
+_FUSED = {"SGD", "Adagrad", "Adam", "AdamW"}
+_ALL_THREADS = torch.get_num_threads()
+
+
+def on_threads(build: Callable[[], Timer], threads: int | None) -> Timer:
+    timer = build()
+
+    def timer_on_threads(count: int) -> float:
+        torch.set_num_threads(threads or _ALL_THREADS)
+        return timer(count)
+
+    return timer_on_threads
+
+
+class Bias(torch.nn.Module):
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.bias = torch.nn.Parameter(torch.zeros(shape))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.bias + x
+
+
+class Residual(torch.nn.Module):
+    def __init__(self, *layer: Any) -> None:
+        super().__init__()
+        self.block = _layer(*layer)
+
+    def forward(self, x: torch.Tensor) -> Any:
+        return x + self.block(x)
+
+
+def _layer(kind: str, *arguments: Any) -> Any:
+    return ({"Bias": Bias, "Residual": Residual}.get(kind) or getattr(torch.nn, kind))(*arguments)
+
+
+def model_for(task: Task) -> torch.nn.Module:
+    model = torch.nn.Sequential(*(_layer(*layer) for layer in task.layers))
+    model.to(getattr(torch, task.dtype))
+    model.load_state_dict({key: torch.tensor(w) for key, w in first_weights(task).items()})
+    return model
+
+
+def training_step(task: Task) -> Callable[..., Any]:
+    model, loss_of = model_for(task), getattr(functional, _RENAMED.get(task.loss, task.loss))
+    kind, settings = OPTIMIZERS[task.optimizer]
+    quickest = {"fused" if kind in _FUSED else "foreach": True}
+    optimizer = getattr(torch.optim, kind)(model.parameters(), **settings, **quickest)
+
+    def step(x: Array, y: Array) -> Any:
+        optimizer.zero_grad()
+        loss = loss_of(model(torch.from_numpy(x)), torch.from_numpy(y))
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step
