@@ -107,12 +107,16 @@ class Memory:
 
 
 def view(var: Var, source: Array) -> Array:
-    """Apply a view primitive. Rank 0 needs care, because indexing would give a copy."""
-    if var.shape:
-        return var.primitive.forward(source, **var.settings)  # type: ignore[no-any-return]
+    """Apply a view primitive. Not all by their `forward`, which may copy a value of rank 0."""
+    result: Array
     if var.primitive is shapes.select:
-        return selected(source, var.settings["key"])
-    return source.reshape(())
+        result = selected(source, var.settings["key"])
+    elif var.primitive is shapes.broadcast_to:
+        result = np.broadcast_to(source, var.shape)
+    else:
+        result = var.primitive.forward(source, **var.settings) if var.shape else source.reshape(())
+    assert not result.size or np.may_share_memory(result, source)
+    return result
 
 
 def selected(array: Array, key: tuple[Any, ...]) -> Array:

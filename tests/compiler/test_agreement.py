@@ -22,6 +22,7 @@ OPERATIONS = [
     lambda a, b: a[::-1] - b[[0, 0, 3, 1]],
     lambda a, b: autograd.concatenate([a[:, :1], b[:, 1:]], axis=1),
     lambda a, b: a.T.reshape(2, 8).cumsum(axis=1).reshape(4, 4) / 4 + b.sum() / 16,
+    lambda a, b: a * (b.sum() * a.mean()).tanh(),
     lambda a, b: (a**2 + 1).log() * b[1, 2],
 ]
 STEPS = st.tuples(st.sampled_from(OPERATIONS), st.integers(0, 99), st.integers(0, 99))
