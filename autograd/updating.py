@@ -13,9 +13,7 @@ Rule: TypeAlias = Callable[..., Sequence[Any]]
 Row: TypeAlias = Sequence[Tensor]
 
 # A NumPy call has a fixed cost, so tensors up to this size are joined and updated as one.
-_SMALL = 4096
-# Larger ones go a block at a time, so that the rule's temporaries stay in the processor's cache.
-_BLOCK_BYTES = 96 * 1024
+_SMALL = 8192
 
 
 def update_each(rule: Rule, rows: Sequence[Row | None], *numbers: Tensor) -> None:
@@ -26,24 +24,23 @@ def update_each(rule: Rule, rows: Sequence[Row | None], *numbers: Tensor) -> Non
     a scalar, or a vector with an element per row, and reaches the rule as a Python float would.
 
     The rule must treat each element alone, using operators and functions such as `np.sqrt`. It may
-    be handed pieces of tensors, or several joined together.
+    be handed several tensors joined into one vector.
     """
     mode = current_mode()
     if mode.trace is not None or mode.anomaly is not None:
         _update_as_tensors(rule, rows, numbers)
         return
     columns = [x.tolist() if x.ndim else [x.item()] * len(rows) for x in numbers]
-    small: dict[tuple[Any, ...], list[Row]] = {}
-    for row, *scalars in zip(rows, *columns, strict=True):
-        if row is None:
-            continue
-        first = row[0]._value
-        if first.size <= _SMALL:
-            small.setdefault((first.dtype, *scalars), []).append(row)
-        else:
-            _update_in_blocks(rule, row, scalars)
-    for (_, *scalars), alike in small.items():
-        _update_joined(rule, alike, scalars)
+    alike: dict[tuple[Any, ...], list[Row]] = {}
+    for row, scalars in zip(
+        rows, zip(*columns, strict=True) if columns else [()] * len(rows), strict=True
+    ):
+        if row is not None:
+            first = row[0]._value
+            alone = first.size > _SMALL and id(row)
+            alike.setdefault((scalars, first.dtype, alone), []).append(row)
+    for (scalars, _, _), group in alike.items():
+        _update_joined(rule, group, scalars)
 
 
 def _update_as_tensors(rule: Rule, rows: Sequence[Row | None], numbers: Row) -> None:
@@ -59,28 +56,19 @@ def _update_as_tensors(rule: Rule, rows: Sequence[Row | None], numbers: Row) -> 
                     tensor.assign(result)
 
 
-def _update_joined(rule: Rule, rows: list[Row], scalars: list[float]) -> None:
+def _update_joined(rule: Rule, rows: list[Row], scalars: Sequence[float]) -> None:
     columns = list(zip(*rows, strict=True))
-    joined = [np.concatenate([x._read() for x in column], axis=None) for column in columns]
+    joined = [_join([tensor._read() for tensor in column]) for column in columns]
     for column, before, result in zip(columns, joined, rule(*scalars, *joined), strict=False):
         result = result.astype(before.dtype, copy=False)
         start = 0
         for tensor in column:
             old = tensor._value
             end = start + old.size
-            tensor._value = result[start:end].reshape(old.shape) if old.ndim else result[start]
+            piece = result[start:end] if old.ndim else result[start]
+            tensor._value = piece.reshape(old.shape) if old.ndim > 1 else piece
             start = end
 
 
-def _update_in_blocks(rule: Rule, row: Row, scalars: list[float]) -> None:
-    flat = [tensor._read().ravel() for tensor in row]
-    length = _BLOCK_BYTES // flat[0].itemsize
-    updated: list[Value] = []
-    for start in range(0, flat[0].size, length):
-        block = slice(start, start + length)
-        results = rule(*scalars, *[values[block] for values in flat])
-        updated = updated or [np.empty_like(values) for values in flat[: len(results)]]
-        for values, result in zip(updated, results, strict=True):
-            values[block] = result
-    for tensor, values in zip(row, updated, strict=False):
-        tensor._value = values.reshape(tensor.shape)
+def _join(values: list[Value]) -> Value:
+    return np.concatenate(values, axis=None) if len(values) > 1 else values[0].ravel()

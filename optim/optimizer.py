@@ -12,6 +12,9 @@ from optim.checks import distinct_leaves, plain, refuse_mismatch
 Parameters: TypeAlias = Iterable[Tensor] | Tensor
 Array: TypeAlias = Any  # an array in eager mode; a tensor while a function is being compiled
 
+# From this many numbers, an update's dozen passes over memory cost more than the rest of a step.
+_WORTH_FUSING = 100_000
+
 
 class Optimizer:
     """The base of every optimizer. A subclass names its state and writes `update`.
@@ -36,6 +39,10 @@ class Optimizer:
         self._steps = Tensor(np.zeros(len(self.parameters)))
         self._lr = Tensor(0.0)
         self.lr = lr
+        # Only our own rules are known to be safe to replay.
+        large = sum(w.size for w in self.parameters) >= _WORTH_FUSING
+        ours = self.update.__module__.startswith("optim.")
+        self._fused_step = autograd.compile(Optimizer._step) if large and ours else None
 
     def update(self, *args: Any, **kwargs: Any) -> Sequence[Array]:
         """`update(lr, t, w, *state, g)` returns the new `(w, *state)`, element by element.
@@ -63,6 +70,12 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter that has a gradient."""
+        if self._fused_step and all(w.grad is not None for w in self.parameters):
+            self._fused_step(self)
+        else:
+            self._step()
+
+    def _step(self) -> None:
         rows: list[tuple[Tensor, ...] | None] = []
         for w, state in zip(self.parameters, self.state, strict=True):
             _follow_dtype(w, state)

@@ -18,6 +18,7 @@ from autograd.compiler.native.spelling import (
     expression,
     stored_as,
     type_name,
+    without_denormals,
 )
 from autograd.compiler.program import PICK, Var
 from autograd.primitives import Shape, gathering, logic, reductions, shapes
@@ -169,8 +170,11 @@ def loop_kernel(group: Group, arrays: Any, memory: Memory) -> Kernel:
         else:
             value = expression(var, [names[source] for source in var.inputs])
         body.append(f"{names[var]} = {value}")
+    overwritten = {address(arrays[var]) for var in read}
     for var in stored:
         value = converted(names[var], type_name(var.dtype), stored_as(var.dtype))
+        if var.dtype.kind == "f" and address(arrays[var]) in overwritten:
+            value = without_denormals(value, var.dtype)
         body.append(f"{nest.element(arrays[var])} = {value}")
 
     leaving: list[str] = []

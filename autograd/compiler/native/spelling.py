@@ -59,6 +59,15 @@ def converted(text: str, have: str, want: str) -> str:
     return text if have == want else f"{want}({text})"
 
 
+def without_denormals(text: str, dtype: np.dtype[Any]) -> str:
+    """For state that is updated in place, such as a running mean.
+
+    If it decays, it sticks just above zero, where arithmetic is many times slower.
+    """
+    smallest = f"{dtype.name}({float(np.finfo(dtype).smallest_normal)})"
+    return f"select(abs({text}) < {smallest}, {dtype.name}(0), {text})"
+
+
 def is_native(dtype: np.dtype[Any]) -> bool:
     return dtype.isnative and (dtype.kind in "iub" or dtype in (np.float32, np.float64))
 
