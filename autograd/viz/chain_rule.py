@@ -2,19 +2,19 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from itertools import chain, pairwise
 from typing import Any, overload
 
 import numpy as np
 
 from autograd.tensor import Tensor
 from autograd.viz import text
-from autograd.viz.explanation import Comparison, Explanation, Factor, Path
+from autograd.viz.explanation import Comparison, Explanation, Factor, Path, product
 from autograd.viz.paths import Element, Link, PathFinder
 from autograd.viz.survey import Survey
 
-Route = Sequence[Link]  # the operations that one factor stands for
+Route = tuple[Link, ...]  # the operations that one factor stands for
 
 
 @overload
@@ -52,14 +52,14 @@ def explain(output: Tensor, wrt: Any, *more: Any, max_paths: int = 8) -> Explana
     if not tensors:
         raise ValueError("explain needs at least one tensor to differentiate by")
     finders = [PathFinder(survey, _start(survey, tensor)) for tensor in tensors]
-    routes = [_folded(survey, finder, max_paths) for finder in finders]
+    routes = [_folded(finder, max_paths) for finder in finders]
     factors = _factors(survey, routes)
     explanations = [
         Explanation(
             output=survey.names[output],
             wrt=_name(survey, finder.start),
             total=float(np.ravel(survey.gradients[finder.start.node])[finder.start.flat_index]),
-            paths=[Path([factors[_identity(route)] for route in path]) for path in paths],
+            paths=[Path([factors[route] for route in path]) for path in paths],
             path_count=int(finder.count) if math.isfinite(finder.count) else math.inf,
         )
         for finder, paths in zip(finders, routes, strict=True)
@@ -77,55 +77,46 @@ def _start(survey: Survey, wrt: Tensor) -> Element:
         )
     if node not in survey.gradients:
         raise ValueError(f"{name} has no gradient to explain: make it with requires_grad=True")
-    return Element(node, index)
+    return Element.of(node, index)
 
 
 def _name(survey: Survey, element: Element) -> str:
-    node, index = element
+    node, index = element.node, element.flat_index
     where = text.subscript(np.unravel_index(index, node.shape)) if node.size > 1 else ""
     return survey.names[node] + where
 
 
-def _folded(survey: Survey, finder: PathFinder, most: int) -> list[list[Route]]:
+def _folded(finder: PathFinder, most: int) -> list[list[Route]]:
     """Cut each path at the named tensors, or at every tensor if none on the way is named."""
-    inner = survey.between(finder.start.node)[1:-1]
+    inner = finder.nodes[1:-1]
     stops = {node for node in inner if node.name} or set(inner)
     paths: list[list[Route]] = []
     for links in finder.largest(most):
         ends = [at + 1 for at, link in enumerate(links) if link.operand.node in stops]
-        cuts = zip([0, *ends], [*ends, len(links)], strict=True)
-        paths.append([links[first:last] for first, last in cuts if last > first])
+        cuts = pairwise([0, *ends, len(links)])
+        paths.append([tuple(links[first:last]) for first, last in cuts if last > first])
     return paths
 
 
-def _identity(route: Route) -> Hashable:
-    return tuple((link.result.identity, link.position, link.operand.identity) for link in route)
-
-
-def _factors(survey: Survey, routes: list[list[list[Route]]]) -> dict[Hashable, Factor]:
+def _factors(survey: Survey, routes: list[list[list[Route]]]) -> dict[Route, Factor]:
     """One factor for each route that any of the explanations takes."""
-    users: Counter[Hashable] = Counter()
-    by_ends: defaultdict[Hashable, dict[Hashable, Route]] = defaultdict(dict)
+    users: Counter[Route] = Counter()
     for paths in routes:
-        taken = {_identity(route): route for path in paths for route in path}
-        users.update(taken.keys())
-        for identity, route in taken.items():
-            by_ends[route[0].result.identity, route[-1].operand.identity][identity] = route
-
-    factors = {}
-    for rivals in by_ends.values():
-        for identity, route in rivals.items():
-            factor = Factor(
-                of=_name(survey, route[0].result),
-                wrt=_name(survey, route[-1].operand),
-                value=math.prod(link.derivative for link in route),
-                shared=users[identity] > 1,
-            )
-            others = [other for other in rivals.values() if other is not route]
-            factors[identity] = (
-                replace(factor, via=_via(survey, route, others)) if others else factor
-            )
-    return factors
+        users.update(dict.fromkeys(chain.from_iterable(paths), 1))
+    by_ends: defaultdict[tuple[Element, Element], list[Route]] = defaultdict(list)
+    for route in users:
+        by_ends[route[0].result, route[-1].operand].append(route)
+    return {
+        route: Factor(
+            of=_name(survey, result),
+            wrt=_name(survey, operand),
+            value=product(link.derivative for link in route),
+            shared=users[route] > 1,
+            via=_via(survey, route, [other for other in rivals if other is not route]),
+        )
+        for (result, operand), rivals in by_ends.items()
+        for route in rivals
+    }
 
 
 def _via(survey: Survey, route: Route, others: list[Route]) -> str:
@@ -135,9 +126,9 @@ def _via(survey: Survey, route: Route, others: list[Route]) -> str:
         at, link, rival = next(
             (at, link, rival)
             for at, (link, rival) in enumerate(zip(route, other, strict=False))
-            if _identity([link]) != _identity([rival])
+            if link != rival
         )
-        if link.operand.identity == rival.operand.identity or link is route[-1]:
+        if link.operand == rival.operand or link is route[-1]:
             turns[at] = f"input {link.position + 1}"
             if len(route) > 1:
                 turns[at] += f" of {_name(survey, link.result)}"

@@ -1,13 +1,20 @@
 """What `explain` returns, and the lines in which it is written."""
 
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from autograd.primitives.elementwise import chain
 from autograd.viz.notation import LATEX, PLAIN, Notation
 
 _MOST_FACTORS = 24  # written for one path; the middle of a longer one is written as one
+
+
+def product(values: Iterable[float]) -> float:
+    """Multiply factors as the engine does: a zero wins, even against infinity or NaN."""
+    return float(functools.reduce(chain.forward, values, 1.0))
 
 
 @dataclass(frozen=True)
@@ -33,7 +40,7 @@ class Path:
     @property
     def value(self) -> float:
         """The product of the factors."""
-        return math.prod((factor.value for factor in self.factors), start=1.0)
+        return product(factor.value for factor in self.factors)
 
 
 class _Written:

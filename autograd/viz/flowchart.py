@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import graphviz
 
@@ -41,6 +41,8 @@ class Arrow(NamedTuple):
 @dataclass
 class Flowchart:
     """A graph as cards. Subclasses say what a card and an arrow stand for."""
+
+    preferred_direction: ClassVar[str] = "right"
 
     survey: Survey
     digits: int = 4
@@ -114,22 +116,27 @@ class Flowchart:
                     rank[source] = max(rank[source], rank[node] + 1 + (source in self.set_back))
         columns: dict[float, float] = {}
         rows: Counter[float] = Counter()
-        for node in shown:
-            at, width = rank[node], self.card(node).width
+        cards = {node: self.card(node) for node in shown}
+        aligned = sum(_column_widths(cards.values()) or ())
+        for node, card in cards.items():
+            at, width = rank[node], max(card.width, aligned + 12)
             columns[at] = max(columns.get(at, 0), width)
             rows[at] += round(width) + 16
             for arrow in self.arrows[node]:
+                if arrow.source not in rank:
+                    continue
                 label = style.detail(self.arrow_label(node, arrow)).width
                 columns[at + 0.5] = max(columns.get(at + 0.5, 0), label + 22)
                 rows[at + 0.5] += round(label) + 20
-                for passed in range(at + 1, rank.get(arrow.source, 0)):
+                for passed in range(at + 1, rank[arrow.source]):
                     rows[passed] += 20
         return sum(columns.values()), max(rows.values())
 
     def picture(self, shown: list[Tensor], direction: str | None = None) -> Picture:
         if direction is None:
-            across, down = self.widths(shown)
-            direction = "right" if across <= max(_WIDEST, down) else "down"
+            widths = dict(zip(("right", "down"), self.widths(shown), strict=True))
+            fits = widths[self.preferred_direction] <= _WIDEST
+            direction = self.preferred_direction if fits else min(widths, key=widths.__getitem__)
         graph = style.canvas(
             self.key(shown),
             self.notes + self.cut_note(shown),
@@ -170,7 +177,7 @@ class Flowchart:
         for arrow in arrows:
             look = {}
             if label := self.arrow_label(node, arrow):
-                look["label"] = Line(f" {label} ", style.SLATE, size=12).label()
+                look["label"] = style.table([[Line(label, style.SLATE, size=12).markup()]], 3)
             if self.is_straight(node, arrow):
                 look["weight"] = "50"
             if arrow.source in self.set_back:

@@ -44,7 +44,7 @@ def jacobian_entries(node: Tensor, position: int, wanted: Array) -> Iterator[Ent
         yield Entries(sources[targets], targets, local[targets].astype(float))
     elif node.size > 1 and PRIMITIVES.get(node.primitive.name) is node.primitive:
         yield from _read_matrix(_pushforward(node, position), wanted)
-    else:  # a user's rule may not accept tensors, so it is only run the usual way round
+    else:  # a user's rule may have no derivative of its own, so it is only run as it is
         pullback = _pullback(node, position, _wide)
         for targets, sources, values in _read_matrix(pullback, np.ones(node.shape, bool)):
             keep = wanted.ravel()[sources]
@@ -99,7 +99,7 @@ def _read_matrix(multiply: LinearMap, columns: Array) -> Iterator[Entries]:
 
 
 def _slice(mask: Array, axis: int, index: int) -> Array:
-    key = (*[slice(None)] * axis, index)
+    key: Any = (*[slice(None)] * axis, index)
     part = np.zeros_like(mask)
     part[key] = mask[key]
     return part

@@ -19,6 +19,8 @@ _MOST_ROWS = 6  # of parameters on one card
 class Layers(Flowchart):
     """A card belongs to the last tensor of a layer, or of a run of operations between layers."""
 
+    preferred_direction = "down"
+
     depth: int | None = None  # layers nested this deep are not opened
     shapes_only: bool = False  # the numbers come from a made-up input
 

@@ -124,7 +124,7 @@ def _forward(survey: Survey) -> Iterator[Step]:
 def _backward(survey: Survey) -> list[Step]:
     output, names = survey.output, survey.names
     one = read_only(np.ones(output.shape, output.dtype)[()])
-    start = dict.fromkeys(("upstream", "local", "contribution", "running_sum"), one)
+    start: Any = dict.fromkeys(("upstream", "local", "contribution", "running_sum"), one)
     found = [Step("backward", output, names[output], read_only(survey.values[output]), **start)]
     sums: dict[Tensor, Value] = {}
 
