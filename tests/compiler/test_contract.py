@@ -320,7 +320,7 @@ def test_no_gradient_is_lost_in_silence(compiled):
     f = compiled(lambda x: (w * x * x).sum())
     with pytest.raises(CompileError, match="backward"):
         (f(X) + w.sum()).backward()
-    assert_allclose(autograd.grad(f)(X), 2 * X * X)
+    assert_allclose(autograd.grad(f)(X).data, 2 * X * X)
     f(w * 1).backward()
     assert_allclose(w.grad, 3 * X * X)
 
