@@ -5,12 +5,23 @@ import sys
 import traceback
 from dataclasses import dataclass, field
 
-from benchmarks import fitting, report, scalars, startup, steps
+from benchmarks import (
+    derivatives,
+    fairness,
+    features,
+    fitting,
+    report,
+    scalars,
+    scaling,
+    serving,
+    startup,
+    steps,
+)
 from benchmarks.report import Outcome
 from benchmarks.rows import Figure, Gauge, Race, Row
 from benchmarks.timing import FULL, QUICK, Effort, compare
 
-FAMILIES = [steps, fitting, scalars, startup]
+FAMILIES = [steps, fitting, scalars, startup, features, derivatives, serving, scaling, fairness]
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Each library's entries for a training step. A peer is imported only when a row needs it."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -37,7 +38,10 @@ def torch_steps(task: Task) -> list[Entry]:
 
 def jax_variants(task: Task) -> list[str]:
     rules = ["optax", "plain"] if task.optimizer == "Adam" else ["optax"]
-    variants = [rule + layout for rule in rules for layout in ("", ", vector")]
+    # One vector of all parameters helps small networks, and makes large ones many times slower.
+    sizes = [math.prod(layer[1:]) for layer in task.layers if layer[0] in ("Linear", "Embedding")]
+    layouts = ["", ", vector"] if len(sizes) > 1 and sum(sizes) < 100_000 else [""]
+    variants = [rule + layout for rule in rules for layout in layouts]
     if task.uses("Dropout"):
         variants += [f"{variant}, rbg" for variant in variants[-2:]]
     return variants

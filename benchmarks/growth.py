@@ -18,11 +18,11 @@ def peak_memory(job: Callable[[], object]) -> int:
         tracemalloc.stop()
 
 
-def growth(usual: Sequence[float], tenfold: Sequence[float], most: float) -> list[Figure]:
+def growth(usual: Sequence[float], tenfold: Sequence[float]) -> list[Figure]:
     """Figures from two pairs of seconds and bytes."""
     figures = []
     for label, unit, small, large in zip(("time", "memory"), "sB", usual, tenfold, strict=True):
         figures.append(Figure(label, small, unit))
         figures.append(Figure("then", large, unit))
-        figures.append(Figure("growth", large / small, "x", most))
+        figures.append(Figure("growth", large / small, "x", LINEAR))
     return figures

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, as_tensor
-from benchmarks.growth import LINEAR, growth, peak_memory
+from benchmarks.growth import growth, peak_memory
 from benchmarks.rows import Entry, Figure, Gauge, Race, Row, Target, Timer
 from benchmarks.tasks import Array
 from benchmarks.timing import calling, in_new_process
@@ -97,7 +97,7 @@ def cost(nodes: int) -> tuple[float, int]:
 
 
 def _growth() -> list[Figure]:
-    return growth(in_new_process(cost, 100_000), in_new_process(cost, 1_000_000), LINEAR)
+    return growth(in_new_process(cost, 100_000), in_new_process(cost, 1_000_000))
 
 
 def rows() -> Iterator[Row]:

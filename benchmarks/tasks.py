@@ -56,9 +56,12 @@ class Task:
 
     def batches(self) -> list[tuple[Array, Array]]:
         fitting = _MOST_NUMBERS // (self.batch * math.prod(self.inputs))
-        count = min(max(fitting, 8), 256)
+        count = min(max(fitting, 4), 256)
         x, y = self.examples(count * self.batch)
         return list(zip(np.split(x, count), np.split(y, count), strict=True))
+
+    def input_batches(self) -> list[tuple[Array]]:
+        return [(x,) for x, _ in self.batches()]
 
 
 def mlp(

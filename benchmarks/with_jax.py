@@ -109,3 +109,10 @@ def epoch_timer(task: Task, rows: int, variant: str) -> Timer:
         return run(x, y, _native(random.permutation(rows)).reshape(-1, task.batch))
 
     return calling(shuffled_epoch, wait=jax.block_until_ready)
+
+
+def predict_timer(task: Task) -> Timer:
+    jax.config.update("jax_enable_x64", False)
+    parameters, _ = initial(task)
+    outputs = jax.jit(lambda x: forward(task, parameters, {}, None, x)[0])
+    return calling(lambda x: np.asarray(outputs(x)), task.input_batches())

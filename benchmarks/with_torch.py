@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
 from benchmarks.rows import Timer
 from benchmarks.tasks import OPTIMIZERS, Array, Task
+from benchmarks.timing import calling
 from benchmarks.with_glassgrad import first_weights
 
 _RENAMED = {"mae_loss": "l1_loss", "logistic_loss": "soft_margin_loss"}
@@ -68,3 +70,22 @@ def training_step(task: Task) -> Callable[..., Any]:
         return loss
 
     return step
+
+
+def predict_timer(task: Task) -> Timer:
+    model = model_for(task).eval()
+
+    def predict(x: Array) -> Any:
+        with torch.inference_mode():
+            return model(torch.from_numpy(x)).numpy()
+
+    return calling(predict, task.input_batches())
+
+
+def file_actions(task: Task, library: str, path: str) -> dict[str, Callable[[], Any]]:
+    model = model_for(task)
+    write, read = (torch.save, torch.load) if library == "pickle" else (save_file, load_file)
+    return {
+        "save": lambda: write(model.state_dict(), path),
+        "load": lambda: model.load_state_dict(read(path)),
+    }

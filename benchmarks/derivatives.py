@@ -1,0 +1,87 @@
+"""Gradients, Jacobians and Hessians of plain functions, in float64."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import autograd
+from benchmarks.entries import torch_entries
+from benchmarks.rows import MODES, Entry, Row, Timer, like_with_like
+from benchmarks.tasks import Array
+from benchmarks.timing import calling
+from benchmarks.with_glassgrad import in_mode
+
+# Takes a library's tanh and its constant matrix, and returns the function to differentiate.
+Maker = Callable[[Any, Any], Callable[[Any], Any]]
+
+
+def _rosenbrock(tanh: Any, w: Any) -> Callable[[Any], Any]:
+    return lambda x: (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
+
+
+def _two_layers(tanh: Any, w: Any) -> Callable[[Any], Any]:
+    return lambda x: tanh(w @ tanh(w @ x))
+
+
+def _least_squares(tanh: Any, w: Any) -> Callable[[Any], Any]:
+    return lambda x: ((tanh(w @ x) - 0.5) ** 2).mean()
+
+
+def _data(size: int) -> tuple[Array, list[tuple[Array]]]:
+    random = np.random.default_rng(0)
+    points = [(x,) for x in random.standard_normal((8, size))]
+    return random.standard_normal((size, size)) / size**0.5, points
+
+
+def _ours(transform: str, make: Maker, size: int, mode: str) -> Timer:
+    w, points = _data(size)
+    function = make(autograd.tanh, autograd.Tensor(w))
+    return calling(in_mode(getattr(autograd, transform)(function), mode), points)
+
+
+def _torch(transform: str, make: Maker, size: int) -> Timer:
+    import torch
+
+    w, points = _data(size)
+    function = make(torch.tanh, torch.from_numpy(w))
+
+    def derivative(point: Array) -> Any:
+        x = torch.from_numpy(point)
+        if transform == "grad":
+            return torch.autograd.grad(function(x.requires_grad_()), x)
+        return getattr(torch.autograd.functional, transform)(function, x, vectorize=True)
+
+    return calling(derivative, points)
+
+
+def _jax(transform: str, make: Maker, size: int) -> Timer:
+    import jax
+
+    jax.config.update("jax_enable_x64", True)
+    w, points = _data(size)
+    function = make(jax.numpy.tanh, jax.numpy.array(w))
+    return calling(jax.jit(getattr(jax, transform)(function)), points, jax.block_until_ready)
+
+
+def rows() -> Iterator[Row]:
+    for transform, name, make, sizes in [
+        ("grad", "Rosenbrock's function", _rosenbrock, (10, 1_000)),
+        ("jacobian", "two tanh layers", _two_layers, (12, 300)),
+        ("hessian", "Rosenbrock's function", _rosenbrock, (10, 300)),
+        ("hessian", "a squared error", _least_squares, (12, 300)),
+    ]:
+        for size in sizes:
+            case = transform, make, size
+            yield from like_with_like(
+                f"{transform} of {name}, {size:,} inputs",
+                [Entry(mode, partial(_ours, *case, mode)) for mode in MODES],
+                torch_entries(partial(_torch, *case)),
+                [
+                    Entry("jax.jit", partial(_jax, variant, make, size), variant)
+                    for variant in (
+                        ["jacrev", "jacfwd"] if transform == "jacobian" else [transform]
+                    )
+                ],
+            )
