@@ -26,14 +26,14 @@ def _penalized(model: Module, biases: bool) -> list[Tensor]:
     norms = [module for module in model.modules() if isinstance(module, BatchNorm1d | LayerNorm)]
     scales = {w for norm in norms for w in norm.parameters()}
     found = [
-        w for path, w in model.named_parameters() if biases or not (w in scales or _is_bias(path))
+        w for path, w in model.named_parameters() if biases or not (w in scales or is_bias(path))
     ]
     if not found:
         raise ValueError(f"this {type(model).__name__} has no weights to penalize")
     return found
 
 
-def _is_bias(path: str) -> bool:
+def is_bias(path: str) -> bool:
     """Whether a parameter is named like `bias`, `hidden_bias`, `biases.0`, `b` or `b1`."""
     name = path.rstrip(".0123456789").rpartition(".")[2].lower()
     return not {"bias", "biases", "b"}.isdisjoint(name.split("_"))

@@ -18,6 +18,7 @@ from nn.layers.activations import ACTIVATIONS
 from nn.layers.dropout import Dropout
 from nn.layers.images import Flatten
 from nn.module import Module
+from nn.penalties import is_bias
 
 _ACTIVATION_OPERATIONS = ("relu", "sigmoid", "tanh", "softplus")
 _FLAT = 0.98  # beyond this, tanh has under 4% of its steepest slope
@@ -168,23 +169,27 @@ def graph(output: Tensor) -> list[Tensor]:
     return sorted(found, key=lambda node: node.serial)
 
 
+def _own_parameters(module: Module) -> list[tuple[str, Tensor]]:
+    inner = {w for child in module.children() for w in child.parameters()}
+    return [(name, w) for name, w in module.named_parameters() if w not in inner]
+
+
 def layers_behind(model: Module, output: Tensor) -> list[Layer]:
     names = {id(module): name for name, module in model.named_modules()}
     # Containers have no row: their outputs are those of the layers inside.
-    own_parameters = {
-        id(module): [w for w in module.parameters() if w not in inner]
+    weights = {
+        id(module): [w for name, w in own if not is_bias(name)] or [w for _, w in own]
         for module in model.modules()
-        for inner in [{w for child in module.children() for w in child.parameters()}]
         if not isinstance(module, Dropout | Flatten)
-        and (not module.children() or len(inner) < len(module.parameters()))
+        and ((own := _own_parameters(module)) or not module.children())
     }
     nodes = graph(output)
     last_in_scope = {node.scope: node for node in nodes}
     layers = []
     for node in nodes:
         owner: Any = None if node.scope is None else node.scope.owner
-        if id(owner) in own_parameters and last_in_scope[node.scope] is node:
-            weight_gradient = length([w.grad for w in own_parameters[id(owner)]])
+        if id(owner) in weights and last_in_scope[node.scope] is node:
+            weight_gradient = length([w.grad for w in weights[id(owner)]])
         elif operation(node) in _ACTIVATION_OPERATIONS:
             weight_gradient, owner = None, None
         else:

@@ -14,7 +14,7 @@ class LayerStats:
     mean: float
     std: float
     gradient: float | None  # of the loss, at this layer's output
-    weight_gradient: float | None  # of the loss, at its parameters
+    weight_gradient: float | None  # of the loss, at its weights, without its biases
     dead: float | None  # the share of a ReLU's units that are zero on every row
     saturated: float | None  # the share of a sigmoid's or tanh's outputs that lie on its flat ends
 

@@ -57,4 +57,8 @@ def size_curve(curve: Any, ax: Axes = None) -> Axes:
         mean, spread = scores.mean(1), scores.std(1)
         ax.plot(sizes, mean, color=colour(index), marker=marker(index), label=label)
         ax.fill_between(sizes, mean - spread, mean + spread, color=colour(index), alpha=0.15, lw=0)
+    every = np.concatenate([each.sizes for _, each in curves])
+    if 0 < 16 * every.min() <= every.max():
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:g}")
     return finish(ax, literal(curves[0][1].label), "cross-validated score")

@@ -179,5 +179,5 @@ def test_the_table_holds_the_real_figures():
     assert report.loss == loss.item()
     assert [row.kind for row in report.layers] == ["Linear", "Tanh", "Linear"]
     assert report.layers[1].std == pytest.approx(model[:2](X).data.std())
-    gradient = np.append(model[0].weight.grad.data, model[0].bias.grad.data)
+    gradient = model[0].weight.grad.data
     assert report.layers[0].weight_gradient == pytest.approx(np.linalg.norm(gradient))

@@ -111,3 +111,9 @@ def test_activations_come_with_their_derivatives():
     assert line(ax, "sigmoid, derivative")[:, 1].max() == pytest.approx(0.25)
     z, slope = line(ax, "sin, derivative").T
     np.testing.assert_allclose(slope, np.cos(z))
+
+
+@pytest.mark.parametrize(("sizes", "scale"), [([1, 64], "log"), ([0, 64], "linear")])
+def test_widely_spread_sizes_get_a_log_axis(sizes, scale):
+    curve = SimpleNamespace(sizes=sizes, scores=np.eye(2), label="units")
+    assert nn.plot.size_curve(curve).get_xscale() == scale

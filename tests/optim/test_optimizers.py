@@ -1,4 +1,6 @@
+import copy
 import json
+import pickle
 from functools import partial
 
 import numpy as np
@@ -190,3 +192,20 @@ def test_clipping_scales_all_gradients_together(run):
         assert clipped(np.array(scale, np.float32)).item() == pytest.approx(5 * scale)
         assert [a.grad.item(), b.grad.item()] == pytest.approx(expected)
     assert unused.grad is None
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda o: pickle.loads(pickle.dumps(o))])
+def test_a_large_optimizer_can_be_copied_and_converted_between_steps(clone):
+    def step(optimizer):
+        optimizer.zero_grad()
+        optimizer.parameters[0].sum().backward()
+        optimizer.step()
+
+    first = optim.Adam([nn.Parameter(np.zeros(100_000, np.float32))], lr=0.1)
+    step(first)
+    second = clone(first)
+    second.parameters[0].convert(np.float64)
+    step(second)
+    step(second)
+    np.testing.assert_allclose(first.parameters[0].data, -0.1, rtol=1e-5)
+    np.testing.assert_allclose(second.parameters[0].data, -0.3, rtol=1e-5)
