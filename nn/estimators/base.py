@@ -187,6 +187,8 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
         patience = 10 if held_out is not None else None
         if self.n_iter_no_change is not None:
             patience = whole_number("n_iter_no_change", self.n_iter_no_change)
+            if patience >= epochs and held_out is None:
+                patience = None  # it could never stop training
         penalty = self._penalty(x, y, weights, batch_size)
 
         dtype = np.float64 if x.size <= _FLOAT64_ELEMENTS else np.float32

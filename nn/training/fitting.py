@@ -102,7 +102,7 @@ def fit(
         if not model.training:
             model.train()
         loop = Loop(
-            stepper=Stepper(step, backend, batches.size),
+            stepper=Stepper(step, backend),
             batches=batches,
             shuffle=shuffle,
             validation=held_out,

@@ -7,6 +7,7 @@ counts as unsafe, which costs only speed.
 """
 
 import builtins
+import contextlib
 import functools
 import math
 import types
@@ -164,9 +165,10 @@ class Inspection:
 
     def _visit_function(self, function: types.FunctionType) -> None:
         title = function.__qualname__
-        if _is_ours(function):
-            if not function.__module__.startswith(_OUR_SAFE_FILES):
-                raise _Unsafe(f"{title} is not a tensor operation")
+        cells = _cells(function)
+        if _home(function) == "autograd.transforms":  # `grad(f)` holds on to f
+            self._visit_all(filter(callable, cells), named=False)
+        if _home(function).startswith(_OUR_SAFE_FILES):
             return
         reading = bytecode.read(function.__code__)
         if reading.effect:
@@ -181,17 +183,13 @@ class Inspection:
         self._names |= reading.attributes
         for name in sorted(reading.globals):
             self._visit(function.__globals__.get(name, getattr(builtins, name, None)), named=True)
-        for name, cell in zip(
-            function.__code__.co_freevars, function.__closure__ or (), strict=True
-        ):
-            if name != "__class__" and cell != types.CellType():  # `super()`, or not yet set
-                self._visit(cell.cell_contents, named=True)
+        self._visit_all(cells)
         self._visit_all([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
 
     def _visit_class(self, kind: type) -> None:
         if issubclass(kind, np.generic | Exception) and kind.__module__ in ("builtins", "numpy"):
             return
-        if not (_is_ours(kind) and kind.__module__.startswith(_OUR_SAFE_FILES)):
+        if not _home(kind).startswith(_OUR_SAFE_FILES):
             raise _Unsafe(f"the step may make a new {kind.__name__}")
 
     def _visit_instance(self, instance: Any) -> None:
@@ -246,7 +244,21 @@ def _attribute_values(owner: Any, name: str) -> Iterator[Any]:
             yield getattr(owner, name, None) if is_slot else member
 
 
+def _cells(function: types.FunctionType) -> list[Any]:
+    """The outer variables that a function uses, apart from the class that `super()` needs."""
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    values = []
+    for name, cell in cells:
+        with contextlib.suppress(ValueError):  # it has no value yet
+            values += [] if name == "__class__" else [cell.cell_contents]
+    return values
+
+
+def _home(thing: Any) -> str:
+    """The module that defines this. A wrapper can borrow `__module__`, but not the globals."""
+    name = getattr(thing, "__globals__", {}).get("__name__") or getattr(thing, "__module__", "")
+    return str(name)
+
+
 def _is_ours(thing: Any) -> bool:
-    """Whether glassgrad defines this. A user's wrapper can borrow our name, but not our globals."""
-    package = getattr(thing, "__globals__", {}).get("__name__") or getattr(thing, "__module__", "")
-    return str(package).partition(".")[0] in _OUR_PACKAGES
+    return _home(thing).partition(".")[0] in _OUR_PACKAGES

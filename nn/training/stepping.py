@@ -21,8 +21,8 @@ Penalty: TypeAlias = Callable[[Any], Tensor]
 BACKENDS = ("eager", "numpy", "numba")
 
 # The choice of backend rests on these estimates and never on a clock, so seeded runs repeat.
-_STEPS_WORTH_TRACING = 200
-_NUMBA_SAVES_PER_STEP, _NUMBA_SAVES_PER_PARAMETER = 45e-6, 2e-9  # seconds
+_STEPS_WORTH_TRACING = 100
+_NUMBA_SAVES_PER_STEP, _NUMBA_SAVES_PER_PARAMETER = 60e-6, 2e-9  # seconds
 _NUMBA_START = 3.0  # seconds to import it and compile a step for the first time
 # A callback that keeps changing the model would have it compiled again for each epoch.
 _MOST_COMPILATIONS = 3
@@ -76,9 +76,8 @@ def backend_for(steps: int, parameters: int) -> str | None:
 class Stepper:
     """Runs a step over chunks of batches: compiled where that is safe, and otherwise eagerly."""
 
-    def __init__(self, step: Step, backend: str | None, batch_size: int) -> None:
+    def __init__(self, step: Step, backend: str | None) -> None:
         self.step = step
-        self.batch_size = batch_size
         self.eager_reason: str | None = None
         self._wanted = backend
         self._compiled: autograd.Compiled | None = None
@@ -112,8 +111,7 @@ class Stepper:
 
     def scan(self, chunk: list[Array]) -> list[float]:
         """Train on each batch of the chunk. Return each of the step's results, summed over them."""
-        # An epoch's one odd-sized batch would not repay a second compilation.
-        if self._compiled is not None and chunk[0].shape[1] == self.batch_size:
+        if self._compiled is not None:
             try:
                 return [float(x.data.sum(dtype=np.float64)) for x in self._compiled.scan(*chunk)]
             except autograd.CompileError as error:
