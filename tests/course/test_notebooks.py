@@ -110,6 +110,18 @@ def test_links_to_the_next_notebook_and_only_to_files_that_exist(path):
     assert {following.name for following in NOTEBOOKS[NOTEBOOKS.index(path) + 1 :][:1]} <= targets
 
 
+def test_the_stored_tour_of_the_engine_shows_its_present_source():
+    def listings(notebook):
+        shown = [cell for cell in code_cells(notebook) if cell.source.startswith("show(")]
+        return [cell.outputs[0].data["text/plain"] for cell in shown]
+
+    notebook = read(COURSE / "03-engine.ipynb")
+    stored = listings(notebook)
+    execute(notebook)
+    assert stored
+    assert stored == listings(notebook), "python -m tests.course.refresh notebooks/03-engine.ipynb"
+
+
 def test_the_index_lists_all_ten_notebooks():
     targets = links((COURSE / "README.md").read_text(encoding="utf-8"))
     assert len(NOTEBOOKS) == 10
