@@ -92,11 +92,14 @@ def _chart(survey: Survey, level: str | None, most: int | None, options: Any) ->
     if level == "operations" or not any(survey.scopes):
         return operations
     count = len(survey.order)
-    crowded = not most and count > _MOST_ARRAY_CARDS and any(p.ndim for p in survey.parameters)
+    arrays = any(parameter.ndim for parameter in survey.parameters)
+    crowded = arrays and not most and count > _MOST_ARRAY_CARDS
     if not crowded and len(operations.fitting(most)) == count:
         return operations
     note = f'{count:,} nodes, folded by layer. For each one: level="operations"'
-    return _layers(survey, most, options | {"notes": [note]})
+    layers = _layers(survey, most, options | {"notes": [note]})
+    # If single numbers have to be cut either way, their operations make the better picture.
+    return layers if arrays or len(layers.fitting(most)) == len(layers.arrows) else operations
 
 
 def _layers(survey: Survey, most: int | None, options: Any) -> Layers:

@@ -1,6 +1,8 @@
 """A finished picture, and the one place where Graphviz is run."""
 
+import base64
 import functools
+import html
 import os
 import re
 import shutil
@@ -10,9 +12,11 @@ from types import ModuleType
 import graphviz
 
 from autograd.errors import import_extra
+from autograd.viz.style import FONT
 
 PAGE_WIDTH = 900  # pixels, as in a notebook
 SMALLEST_SCALE = 0.7  # below this the text is too small to read
+_NARROW_PAGE = 700
 _PNG_DPI = 192
 _LONGEST_PNG_SIDE = 16_000  # pixels
 
@@ -55,9 +59,12 @@ class Picture:
         """The picture as SVG text, sized to fit a page."""
         drawn = render(self.source, "svg").decode()
         drawn = re.sub(r"<!--.*?-->\n|<title>.*?</title>\n", "", drawn, flags=re.DOTALL)
+        # Said once at the top, and not on every line, these make notebooks a quarter smaller.
+        shared = f'xml:space="preserve" font-family="{FONT}"'
+        drawn = re.sub(r' (xml:space|font-family)="[^"]*"', "", drawn)
         width, height = svg_size(drawn)
         scale = page_scale(width)
-        opening = f'<svg width="{width * scale:.0f}" height="{height * scale:.0f}" '
+        opening = f'<svg width="{width * scale:.0f}" height="{height * scale:.0f}" {shared} '
         return opening + drawn[drawn.index("viewBox") :]
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -80,6 +87,18 @@ class Picture:
 
     def _repr_svg_(self) -> str:
         return self.svg
+
+    def image_tag(self) -> str:
+        """The picture as an HTML image, which shrinks to fit whatever holds it."""
+        data = base64.b64encode(self.svg.encode()).decode()
+        return (
+            f'<img alt="{html.escape(self._description)}" style="max-width:100%;max-height:100%" '
+            f'src="data:image/svg+xml;base64,{data}">'
+        )
+
+    def _repr_html_(self) -> str | None:
+        # An exported notebook crops an SVG that is wider than its column.
+        return self.image_tag() if svg_size(self.svg)[0] > _NARROW_PAGE else None
 
     def __repr__(self) -> str:
         return f"<Picture of {self._description}>"

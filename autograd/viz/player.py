@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import html
 import json
 from collections.abc import Sequence
@@ -102,14 +101,14 @@ class Player:
         """The page in a frame of its own, over a still that shows where frames are stripped."""
         width, height = svg_size(self.picture.svg)
         height = min(height * page_scale(width), _TALLEST_STAGE) + _PANEL_HEIGHT
-        still = base64.b64encode(self.picture.svg.encode()).decode()
+        # Double quotes are everywhere in SVG, so single ones around it save escaping them.
+        page = html.escape(self.page(), quote=False).replace("'", "&#39;")
         return (
             f'<div style="position:relative;max-width:{PAGE_WIDTH}px;height:{height:.0f}px;'
-            f'overflow:hidden"><img alt="The graph, with values and gradients" '
-            f'style="max-width:100%;max-height:100%" src="data:image/svg+xml;base64,{still}">'
+            f'overflow:hidden">{self.picture.image_tag()}'
             '<iframe title="Backpropagation player" sandbox="allow-scripts" '
             'style="position:absolute;top:0;left:0;width:100%;height:100%;border:0" '
-            f'srcdoc="{html.escape(self.page())}"></iframe></div>'
+            f"srcdoc='{page}'></iframe></div>"
         )
 
 

@@ -71,7 +71,7 @@ class Survey:
 
     @functools.cached_property
     def names(self) -> dict[Tensor, str]:
-        """A different name for every node. It depends on this graph alone, so it is stable."""
+        """A name for every node. It depends on this graph alone, so it is stable."""
         uses = Counter(node.name for node in self.order)
         given = {}
         for node in self.order:
@@ -85,11 +85,15 @@ class Survey:
         names, taken = {}, set(given.values())
         counts: Counter[str] = Counter()
         repeats: Counter[str] = Counter()
+        first: dict[str, Tensor] = {}
         for node in self.order:
             if node in given:
                 name = given[node]
-                repeats[name] += 1
-                names[node] = name if repeats[name] == 1 else f"{name} #{repeats[name]}"
+                if self._is_same(node, first.setdefault(name, node)):
+                    names[node] = name
+                else:
+                    repeats[name] += 1
+                    names[node] = f"{name} #{repeats[name] + 1}"
                 continue
             kind = "v" if node.inputs else "p" if node.requires_grad else "c"
             letter = _role(self.parameters.get(node)) or kind
@@ -97,6 +101,11 @@ class Survey:
                 counts[letter] += 1
                 names[node] = letter + text.lowered(counts[letter])
         return names
+
+    def _is_same(self, a: Tensor, b: Tensor) -> bool:
+        """Copies of one constant, such as each neuron's cast of an input, count as the same."""
+        constants = not (a.requires_grad or b.requires_grad)
+        return a is b or (constants and np.array_equal(self.values[a], self.values[b]))
 
     @property
     def differentiated(self) -> str:

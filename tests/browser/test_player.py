@@ -97,6 +97,11 @@ def test_a_still_shows_where_frames_are_stripped(show):
     assert page.locator("img").evaluate("image => image.naturalWidth") > 200
 
 
+def test_a_wide_picture_shrinks_to_a_narrow_column(show):
+    page = show(f'<div style="width:600px">{draw(nn.MLP([2, 16, 16, 1]))._repr_html_()}</div>')
+    assert page.locator("img").bounding_box()["width"] == pytest.approx(600, abs=1)
+
+
 def test_a_name_cannot_become_markup(show):
     name = '</script><i>"{&%'
     player = show(UTF8 + steps(example(name=name))._repr_html_()).locator("iframe").content_frame

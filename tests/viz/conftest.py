@@ -36,7 +36,7 @@ def graphviz_installed():
 
 
 @pytest.fixture(
-    params=["<lambda>", "{a|b}", 'say "hi"', "a_b", "50%", "</script>", r"\N\G\n\\", "a&amp;$x"]
+    params=["<lambda>", "{a|b}", 'say "hi"', "a_b", "50%", "</script>", r"\N\G\n\\", "a&amp;$x'"]
 )
 def awkward_name(request):
     return request.param

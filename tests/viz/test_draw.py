@@ -55,6 +55,8 @@ def test_a_picture_depends_on_the_graph_alone(network):
 def test_every_card_has_a_name_of_its_own():
     a, b, c = (Tensor(1.0, True, name=name) for name in ("w", "w", "v₁"))
     assert set(cards(draw(a * b + c))) == {"w", "w #2", "v₁", "v₂", "v₃"}
+    copies = [Tensor(value, name="x") for value in (2.0, 2.0, 3.0)]
+    assert {name for name in cards(draw(sum(copies, a))) if name[0] == "x"} == {"x", "x #2"}
 
 
 def test_arrays_show_their_shape_and_range():

@@ -56,7 +56,7 @@ def test_the_page_is_one_file_in_which_names_stay_text(graphviz_installed, awkwa
     assert not re.search(r"\b(src|href)=|url\(|@import", page)
     data = json.loads(re.search(r'json">(.*?)</script>', page)[1])
     assert data["steps"][-1]["heading"].endswith(f"back to {awkward_name}")
-    assert html.unescape(re.search('srcdoc="([^"]*)"', sequence._repr_html_())[1]) == page
+    assert html.unescape(re.search("srcdoc='([^']*)'", sequence._repr_html_())[1]) == page
 
 
 def test_static_viewers_get_the_finished_picture(graphviz_installed, network):
