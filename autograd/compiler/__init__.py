@@ -6,6 +6,7 @@ A call passes through the files in this order:
     tracing     otherwise runs the function, and `building` turns what it does into a `program`
     batching    gathers scalar operations into arrays
     fusion      groups neighbouring operations into loops
+    scheduling  orders the groups, and decides which may update tensors in place
     memory      gives each value a place in one buffer
     backends    turns each group into NumPy calls, or into a `native` kernel
     executable  moves arguments, results and tensors in and out of the buffer

@@ -131,7 +131,7 @@ class Guard:
             self._queue += [thing.func, thing.args, thing.keywords]
         elif isinstance(thing, property | staticmethod | classmethod):
             self._queue.append(thing.fget if isinstance(thing, property) else thing.__func__)
-        elif isinstance(thing, dict):
+        elif isinstance(thing, Mapping):
             self._checks[f"len({name}) == {len(thing)}"] = None
             for key, value in thing.items():
                 self._expect(f"{name}[{self._key(key)}]", value, key)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd.compiler.fusion import Group
-from autograd.compiler.program import CONSTANT, PICK, VIEWS, Program, Var, is_users
-from autograd.primitives import elementwise as each
-from autograd.primitives import gathering, logic, shapes
+from autograd.compiler.program import CONSTANT, VIEWS, Program, Var
+from autograd.compiler.scheduling import last_reads, schedule
+from autograd.primitives import shapes
 
 Array = NDArray[Any]
 _CACHE_LINE = 64
@@ -24,53 +24,28 @@ def aligned_bytes(count: int) -> Array:
     return raw[-address(raw) % _CACHE_LINE :][:count]
 
 
-def _may_fail(var: Var) -> bool:
-    if var.primitive is each.power:
-        return var.dtype.kind != "f"
-    return var.primitive in (logic.require, gathering.gather) or is_users(var.primitive)
-
-
 class Memory:
     """`memory[var]` is the array that holds a variable. `groups` is what to run, in order."""
 
     def __init__(self, program: Program, groups: list[Group]) -> None:
-        self.groups = list(groups)
+        self.groups, homes = schedule(program, groups)
         self._offsets: dict[Var, int] = {}
         self._arrays: dict[Var, Array] = {}
         self._size = 0
-        last_read = {x.owner: at for at, group in enumerate(groups) for x in group.operands}
-        homes = self._place_updates(program, last_read)
         constants = [var for var in program.body if var.primitive is CONSTANT]
         for var in program.inputs + constants:
             self._offsets[var] = self._grow(_padded_bytes(var))
         self._offsets |= {var: self._offsets[home] for var, home in homes.items()}
-        self._place_temporaries(groups, last_read, {*program.results, *program.updates.values()})
+        self._place_temporaries({*program.results, *program.updates.values()})
         self.buffer = aligned_bytes(-(-self._size // _CACHE_LINE) * _CACHE_LINE)
         for var in constants:
             self[var][...] = var.settings["value"]
 
-    def _place_updates(self, program: Program, last_read: dict[Var, int]) -> dict[Var, Var]:
-        """Compute a new value over the old where that is safe, or else copy it there last."""
-        made_in = {var: at for at, group in enumerate(self.groups) for var in group.members}
-        last_risk = max((at for var, at in made_in.items() if _may_fail(var)), default=-1)
-        homes = {}
-        for target, new in program.updates.items():
-            at, read_until = made_in[new], last_read.get(target, -1)
-            free = read_until < at or (
-                read_until == at and _can_overwrite(self.groups[at], target, new)
-            )
-            if at <= last_risk or not free:
-                new = new.copy()
-                self.groups.append(Group([new], new.shape, [new]))
-            homes[new] = target
-        return homes
-
-    def _place_temporaries(
-        self, groups: list[Group], last_read: dict[Var, int], kept: set[Var]
-    ) -> None:
+    def _place_temporaries(self, kept: set[Var]) -> None:
         spare: dict[int, list[int]] = defaultdict(list)  # offsets, by size
         ending: dict[int, list[Var]] = defaultdict(list)
-        for at, group in enumerate(groups):
+        last_read = last_reads(self.groups)
+        for at, group in enumerate(self.groups):
             for var in group.stored:
                 if var not in self._offsets:
                     size = _padded_bytes(var)
@@ -129,16 +104,3 @@ def _padded_bytes(var: Var) -> int:
         return 8
     # Arrays a multiple of 4096 bytes apart compete for the same lines of the processor's cache.
     return size + -size % _CACHE_LINE + (5 * _CACHE_LINE if size >= 4096 else 0)
-
-
-def _can_overwrite(group: Group, old: Var, new: Var) -> bool:
-    """Whether the loop that computes `new` is done with each element of `old` by then."""
-    if not new.primitive.elementwise or new.primitive is each.chain:  # chain may read twice
-        return False
-    done = False
-    for var in group.members:
-        for source in var.inputs:
-            if source.owner is old and (done or source is not old or var.primitive is PICK):
-                return False
-        done = done or var is new
-    return True
