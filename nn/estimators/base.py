@@ -144,7 +144,7 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
     # Reading the data.
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Any]:
-        vars(self).pop("model_", None)  # a fit that fails must not leave half of an older one
+        self.__dict__.pop("model_", None)  # a failed fit must not leave half of an older one
         X, y = validate_data(self, _named_faults(X), y, multi_output=True, **_ANY_TABLE)
         weights = None if sample_weight is None else checked_weights(sample_weight, X.shape[0])
         return checked_array(densified(X), "X"), densified(y), weights

@@ -22,8 +22,8 @@ _OPAQUE = {"MATCH_CLASS", "LOAD_BUILD_CLASS", "LOAD_NAME"}
 class Reading:
     """What a function's code does, with that of its lambdas and comprehensions."""
 
-    globals: set[str] = field(default_factory=set)
-    attributes: set[str] = field(default_factory=set)
+    paths: list[list[str]] = field(default_factory=list)  # a global, and the attributes after it
+    attributes: set[str] = field(default_factory=set)  # those read from anything else
     effect: str | None = None  # something that reaches outside the function, whatever it is given
     writes_items: bool = False  # `x[i] = y` or `out=x`: harmless if it made x itself
     updates_in_place: bool = False  # `x += y`: harmless unless x is someone's list or array
@@ -38,8 +38,11 @@ def read(code: CodeType) -> Reading:
 
 def _read_into(reading: Reading, code: CodeType, outer_cells: set[str]) -> None:
     previous = ""
+    path: list[str] | None = None
     for instruction in dis.get_instructions(code):
         operation, name = instruction.opname, instruction.argval
+        if operation not in _ATTRIBUTE_READS or instruction.is_jump_target:
+            path = None
         if operation in _WRITES:
             reading.effect = f"{_WRITES[operation]} {name}"
         elif operation in ("STORE_DEREF", "DELETE_DEREF") and name in outer_cells:
@@ -53,7 +56,9 @@ def _read_into(reading: Reading, code: CodeType, outer_cells: set[str]) -> None:
         elif operation == "BINARY_OP" and instruction.argrepr.endswith("="):
             reading.updates_in_place = True
         elif operation == "LOAD_GLOBAL":
-            reading.globals.add(name)
+            reading.paths.append(path := [name])
+        elif operation in _ATTRIBUTE_READS and path:
+            path.append(name)
         elif operation in _ATTRIBUTE_READS:
             reading.attributes.add(name)
         previous = operation

@@ -14,6 +14,7 @@ from nn.saving import FilePath
 from nn.training.examples import Batches, Examples
 from nn.training.history import History
 from nn.training.loop import STEPS_PER_SNAPSHOT, Callback, Loop, Metric
+from nn.training.metrics import suited_to
 from nn.training.prediction import inputs_for, modes_kept, refuse_unless_module
 from nn.training.progress import progress_bar
 from nn.training.resuming import RunFile
@@ -106,7 +107,7 @@ def fit(
             batches=batches,
             shuffle=shuffle,
             validation=held_out,
-            metrics=_named(metrics),
+            metrics={name: suited_to(loss, metric) for name, metric in _named(metrics).items()},
             schedule=schedule,
             stopping=stopping,
             callback=callback,

@@ -1,11 +1,13 @@
 """Scores to report while training. Any function of (prediction, target) arrays is one."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from autograd import ShapeError
 from nn.data import checked_pair, shaped_like
+from nn.losses import binary_cross_entropy, binary_cross_entropy_with_logits, logistic_loss
 
 
 def accuracy(prediction: Any, target: Any, *, threshold: float | None = None) -> float:
@@ -13,8 +15,9 @@ def accuracy(prediction: Any, target: Any, *, threshold: float | None = None) ->
 
     With a column per class, the largest output is the answer; `target` is class indices or
     one-hot rows. With one output, or one per label, an output above `threshold` means the
-    positive label (1, against 0 or −1). The default is 0 for logits, and 0.5 if every output
-    lies between 0 and 1.
+    positive label (1, against 0 or −1). It is 0 unless given, which suits logits; pass 0.5 for
+    probabilities. Outputs that could be either are refused. As a metric of `fit`, it takes the
+    threshold that goes with the loss.
     """
     scores, labels = checked_pair(prediction, target, ("prediction", "target"))
     labels = shaped_like(labels, scores)
@@ -32,6 +35,20 @@ def accuracy(prediction: Any, target: Any, *, threshold: float | None = None) ->
             "accuracy takes a model's outputs, with a column per class, not predicted classes; "
             "for those, write (predicted == target).mean()"
         )
-    if threshold is None:
-        threshold = 0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0
-    return float(np.mean((scores > threshold) == (labels > 0.5)))
+    could_be_probabilities = scores.min() >= 0 and scores.max() <= 1
+    if threshold is None and could_be_probabilities and ((scores > 0) != (scores > 0.5)).any():
+        raise ValueError(
+            "accuracy cannot tell whether outputs that all lie between 0 and 1 are probabilities "
+            "or logits; pass threshold=0.5 for probabilities, or threshold=0 for logits"
+        )
+    return float(np.mean((scores > (threshold or 0)) == (labels > 0.5)))
+
+
+def suited_to(loss: Any, metric: Any) -> Any:
+    """`accuracy` with the threshold that one of our two-class losses implies."""
+    function = getattr(loss, "func", loss)  # inside a `functools.partial`
+    if metric is accuracy and function is binary_cross_entropy:
+        return functools.partial(accuracy, threshold=0.5)
+    if metric is accuracy and function in (binary_cross_entropy_with_logits, logistic_loss):
+        return functools.partial(accuracy, threshold=0.0)
+    return metric

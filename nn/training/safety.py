@@ -37,16 +37,16 @@ _WRITTEN_IN_C = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, which no `class` statement s
 _OUR_PACKAGES = ("autograd", "nn", "optim")
 _OUR_SAFE_FILES = (
     *("autograd.functions", "autograd.composites", "autograd.methods", "autograd.tensor"),
-    *("autograd.transforms", "autograd.mode", "autograd.updating", "optim."),
+    *("autograd.transforms", "autograd.jacobians", "autograd.mode", "autograd.updating", "optim."),
     *("nn.layers", "nn.losses", "nn.mlp", "nn.module", "nn.penalties"),
 )
 _BUILTINS = _words(
     "abs all any bool dict divmod enumerate filter float int isinstance len list map max min pow "
     "range reversed round slice sorted sum super tuple zip"
 )
-_NUMPY = _words("arange array asarray dot eye finfo full linspace ones outer tril triu zeros") | (
-    set(autograd.__all__) - {"random", "require"}
-)
+_NUMPY = _words(
+    "arange array asarray dot eye finfo full linspace ndim ones outer shape tril triu zeros"
+) | (set(autograd.__all__) - {"random", "require"})
 _PURE_FUNCTIONS = {
     id(function)
     for function in (
@@ -106,8 +106,8 @@ class Inspection:
                 raise _Unsafe(f"{self._updater} may change a list or array in place")
         except _Unsafe as unsafe:
             self.objection = str(unsafe)
-        except RecursionError:
-            self.objection = "the model holds objects that are nested too deeply to inspect"
+        except Exception as error:  # an object that is too odd or too deep to look into
+            self.objection = f"the step could not be inspected: {error!r}"
 
     def _visit(self, value: Any, named: bool) -> None:
         """Check one object. `named` says that users' code can get hold of it, not only ours."""
@@ -173,16 +173,21 @@ class Inspection:
         reading = bytecode.read(function.__code__)
         if reading.effect:
             raise _Unsafe(f"{title} {reading.effect}")
-        for name in sorted(reading.attributes):
+        attributes = set(reading.attributes)
+        for first, *rest in reading.paths:
+            value = function.__globals__.get(first, getattr(builtins, first, None))
+            while rest and isinstance(value, types.ModuleType):  # as in `np.linalg.norm`
+                value = next(_attribute_values(value, rest.pop(0)), None)
+            self._visit(value, named=True)
+            attributes.update(rest)
+        for name in sorted(attributes):
             if name in _UNSAFE_ATTRIBUTES or (name.startswith("__") and name != "__call__"):
                 raise _Unsafe(f"{title} uses .{name}")
-        if reading.writes_items or reading.attributes & _MUTATING_METHODS:
+        if reading.writes_items or attributes & _MUTATING_METHODS:
             self._writer = title
         if reading.updates_in_place:
             self._updater = title
-        self._names |= reading.attributes
-        for name in sorted(reading.globals):
-            self._visit(function.__globals__.get(name, getattr(builtins, name, None)), named=True)
+        self._names |= attributes
         self._visit_all(cells)
         self._visit_all([*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()])
 
@@ -213,7 +218,8 @@ class Inspection:
                 if is_special or any(hasattr(base, name) for base in ours):
                     self._visit(member, named=True)
         if ours and ours[0] is not Module:  # our code reads attributes that theirs does not name
-            self._visit_all(getattr(instance, "__dict__", {}).values(), named=False)
+            settings = getattr(instance, "__dict__", {}).items()
+            self._visit_all([x for name, x in settings if name[0] != "_"], named=False)
         elif ours:
             self._visit_all([instance.training, *instance.children()], named=False)
 
@@ -256,8 +262,9 @@ def _cells(function: types.FunctionType) -> list[Any]:
 
 def _home(thing: Any) -> str:
     """The module that defines this. A wrapper can borrow `__module__`, but not the globals."""
-    name = getattr(thing, "__globals__", {}).get("__name__") or getattr(thing, "__module__", "")
-    return str(name)
+    if isinstance(thing, types.FunctionType):
+        return str(thing.__globals__.get("__name__"))
+    return str(getattr(thing, "__module__", ""))
 
 
 def _is_ours(thing: Any) -> bool:

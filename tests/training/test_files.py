@@ -1,0 +1,171 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import nn
+import optim
+
+# Written in format version 1, and never to be rewritten: they stand for users' old files.
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.safetensors"
+
+
+def test_weights_and_buffers_come_back(data, fresh, fit, path, assert_same):
+    model, other = fresh(batch_norm=True), fresh(batch_norm=True)
+    fit(model, *data)
+    model[0].weight.assign(column_major(model[0].weight))
+    nn.save(model, path)
+    nn.load(other, str(path))
+    assert_same(model, other)
+    with safetensors.safe_open(path, "numpy") as file:
+        assert file.metadata()["glassgrad_format"] == "1"
+
+
+def column_major(weight):
+    """The same shape, laid out column by column."""
+    return weight.detach().reshape(weight.shape[::-1]).T
+
+
+@pytest.mark.parametrize("failing", ["fsync", "replace"])
+def test_a_save_that_dies_leaves_the_old_file(fresh, path, monkeypatch, failing):
+    nn.save(fresh(), path)
+    before = path.read_bytes()
+
+    def die(*args):
+        raise OSError("no space left")
+
+    monkeypatch.setattr(os, failing, die)
+    with pytest.raises(OSError, match="no space"):
+        nn.save(fresh([2, 2]), path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links and modes")
+def test_saving_again_keeps_links_and_permissions(fresh, path):
+    nn.save(fresh(), path)
+    path.chmod(0o600)
+    (link := path.with_name("latest")).symlink_to(path)
+    nn.save(fresh([2, 2]), link)
+    assert (link.is_symlink(), path.stat().st_mode & 0o777) == (True, 0o600)
+    nn.load(fresh([2, 2]), path)
+
+
+def test_a_file_cut_anywhere_is_refused(fresh, path, assert_same):
+    nn.save(nn.MLP([4, 8, 3]), path)
+    content, model = path.read_bytes(), fresh()
+    for length in [*range(0, len(content), 13), len(content) - 1]:
+        path.write_bytes(content[:length])
+        with pytest.raises(ValueError, match="truncated"):
+            nn.load(model, path)
+    assert_same(model, fresh())
+
+
+def test_another_architecture_lists_every_mismatch(fresh, path, assert_same):
+    nn.save(nn.MLP([4, 8, 5, 2]), path)
+    model = fresh()
+    with pytest.raises(ValueError, match=r"(?s)4\.weight is unexpected.*2\.bias has shape \(5,\)"):
+        nn.load(model, path)
+    assert_same(model, fresh())
+
+
+def test_other_faults_with_files(data, fresh, fit, path):
+    model = fresh()
+    with pytest.raises(FileNotFoundError, match="no such file"):
+        nn.load(model, path)
+    with pytest.raises(FileNotFoundError, match="no folder"):
+        fit(model, *data, checkpoint=path / "inside")
+    with pytest.raises(IsADirectoryError):
+        nn.save(model, path.parent)
+    with pytest.raises(TypeError, match=r"save\(model, path\)"):
+        nn.save(path, model)
+    safetensors.numpy.save_file(model.state_dict(), path, {"glassgrad_format": "2"})
+    with pytest.raises(ValueError, match="version 2"):
+        nn.load(model, path)
+    nn.save(model, path)
+    with pytest.raises(ValueError, match="only weights"):
+        fit(model, *data, checkpoint=path, resume=True)
+    with pytest.raises(FileExistsError, match="resume=True"):
+        fit(model, *data, checkpoint=path)
+
+
+def parts(model):
+    optimizer = optim.AdamW(model.parameters(), lr=0.05)
+    later = optim.CosineAnnealingLR(optimizer, 20)
+    return {"optimizer": optimizer, "schedule": optim.WarmupLR(optimizer, 2, then=later)}
+
+
+def test_resuming_is_bit_identical(data, fresh, fit, mode, path, assert_same):
+    options = {"epochs": 12, "validation": 0.3, "patience": 4, "metrics": [nn.accuracy]}
+    whole = fresh(dropout=0.2, batch_norm=True)
+    whole_parts = parts(whole)
+    expected = fit(whole, *data, **whole_parts, **options, backend=mode)
+
+    def interrupt(epoch, history):
+        if epoch == 4:
+            raise KeyboardInterrupt
+
+    first = fresh(dropout=0.2, batch_norm=True)
+    options |= {"checkpoint": path, "resume": True}
+    with pytest.raises(KeyboardInterrupt):
+        fit(first, *data, **parts(first), **options, backend=mode, callback=interrupt)
+    second = nn.MLP([4, 8, 3], dropout=0.2, batch_norm=True)
+    second_parts = parts(second)
+    assert fit(second, *data, **second_parts, **options) == expected
+    assert_same(whole, second)
+    for name, part in whole_parts.items():
+        assert_same(part, second_parts[name])
+
+
+def test_a_checkpoint_for_a_loop_of_ones_own(data, fresh, fit, path, assert_same):
+    model, other = fresh(dropout=0.2), nn.MLP([4, 8, 3], dropout=0.2)
+    own, others = parts(model), parts(other)
+    fit(model, *data, **own)
+    nn.save_checkpoint(model, path, **own)
+    fit(model, *data, **own)
+    nn.load_checkpoint(other, path, **others)
+    fit(other, *data, **others)
+    assert_same(model, other)
+
+
+def test_a_checkpoint_that_does_not_fit_changes_nothing(fresh, path, assert_same):
+    saved, model = nn.MLP([4, 8, 3]), fresh()
+    nn.save_checkpoint(saved, path, optimizer=optim.Adam(saved.parameters()))
+    with pytest.raises(ValueError, match="Adam"):
+        nn.load_checkpoint(model, path, optimizer=optim.SGD(model.parameters(), lr=0.1))
+    with pytest.raises(ValueError, match="no schedule"):
+        nn.load_checkpoint(model, path, **parts(model))
+    assert_same(model, fresh())
+    nn.load(model, path)
+    assert_same(model, saved)
+
+
+def test_the_stored_weights_file():
+    model = nn.MLP([2, 2, 1])
+    nn.load(model, FIXTURES / "weights.safetensors")  # a network that computes XOR exactly
+    assert nn.predict(model, [[0, 0], [0, 1], [1, 0], [1, 1]]).ravel().tolist() == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "run"])
+def test_the_stored_checkpoints(name, fit, path):
+    """Both hold two steps on (w − 1)² from w = 0, with momentum 0.5 and rates 1/4 and 1/8."""
+    shutil.copyfile(FIXTURES / f"{name}.safetensors", path)
+    model = nn.Linear(1, 1, bias=False)
+    optimizer = optim.SGD(model.parameters(), lr=1.0, momentum=0.9)
+    options = {"optimizer": optimizer, "schedule": optim.ExponentialLR(optimizer, 0.1)}
+    if name == "run":
+        options |= {"checkpoint": path, "resume": True, "patience": 5}
+        assert fit(model, [[1]], [1], loss=nn.mse_loss, **options).loss == [1, 1 / 4, 1 / 16]
+    else:
+        nn.load_checkpoint(model, path, **options)
+        fit(model, [[1]], [1], loss=nn.mse_loss, epochs=1, **options)
+    # The velocity goes −2, −2, −1.5, and w goes 1/2, 3/4, 3/4 + 1.5/16.
+    np.testing.assert_array_equal(model.weight.data, [[3 / 4 + 1.5 / 16]])
