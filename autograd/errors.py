@@ -29,11 +29,12 @@ def users_line() -> str:
     frame: FrameType = sys._getframe()
     while frame.f_back is not None:
         package = frame.f_globals.get("__name__", "").partition(".")[0]
-        if package not in OUR_PACKAGES and package != "numpy":
+        if package not in OUR_PACKAGES and package not in ("numpy", "contextlib"):
             break
         frame = frame.f_back
     path, number = frame.f_code.co_filename, frame.f_lineno
-    return f"{path}, line {number}: {linecache.getline(path, number).strip()}".rstrip(": ")
+    place = "a notebook cell" if "ipykernel_" in path else path  # its file name is a number
+    return f"{place}, line {number}: {linecache.getline(path, number).strip()}".rstrip(": ")
 
 
 def import_extra(module: str, feature: str) -> ModuleType:

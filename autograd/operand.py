@@ -75,8 +75,11 @@ class Operand(Recorder):
         return self._compare(logic.not_equal, other)
 
     def _compare(self, primitive: Primitive, other: object) -> Self:
-        if isinstance(other, Operand | int | float | np.generic | np.ndarray | list | tuple):
+        if isinstance(other, _COMPARABLE) or hasattr(other, "__array__"):
             return self._apply(primitive, (self, other), NO_SETTINGS)
         return NotImplemented  # type: ignore[no-any-return]
 
     __hash__ = object.__hash__  # by identity, so that tensors can be keys
+
+
+_COMPARABLE = (Operand, int, float, list, tuple, range)

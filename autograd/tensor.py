@@ -2,27 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from autograd.anomaly import watching_backward
-from autograd.backprop import backpropagate
+from autograd.backprop import backpropagate, shaped_like
 from autograd.composites import indexing
-from autograd.errors import ShapeError
-from autograd.graph import Node, next_serial, topological_order
+from autograd.composites.shapes import stack
+from autograd.conversions import Conversions
+from autograd.graph import next_serial, topological_order
 from autograd.methods import Methods
 from autograd.mode import current_mode, current_scope
 from autograd.operand import NO_SETTINGS, Operand
 from autograd.pickling import reduce_tensor
-from autograd.primitives import PRIMITIVES, Primitive, Settings, Value, logic, shapes
+from autograd.primitives import Primitive, Settings, Value
 from autograd.primitives import elementwise as each
-from autograd.values import ITEM_WRITE, private_value, read_only
+from autograd.values import ITEM_WRITE, conformed, private_value, read_only
 
 _new = object.__new__
+_SEQUENCES = (list, tuple)
 _PYTHON_NUMBERS = (float, int, bool)  # kept as they are, so that float32 * 0.5 stays float32
+_PLAIN_NUMBERS = {*_PYTHON_NUMBERS, np.float64}  # these cannot change, so they need no node
 
 
 def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
@@ -30,17 +33,13 @@ def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
 
     def operator(self: Tensor, other: Any) -> Tensor:
         result = self._apply(primitive, (self, other), NO_SETTINGS)
-        if self.is_leaf and self._requires_grad and result._requires_grad:
+        if self.primitive is None and self._requires_grad and result._requires_grad:
             raise RuntimeError(
                 "an operator such as -= would change a leaf that requires a gradient. To update "
                 "it, do so under `with autograd.no_grad():`; to compute with it, write `y = x - z`"
             )
-        if not self.is_leaf or result._requires_grad:
-            return result
-        if not self._requires_grad and (result.shape, result.dtype.kind) != (
-            self.shape,
-            self.dtype.kind,
-        ):
+        fits = result.shape == self.shape and result.dtype.kind == self.dtype.kind
+        if not self.is_leaf or result._requires_grad or not (fits or self._requires_grad):
             return result
         self.assign(result)
         return self
@@ -48,7 +47,7 @@ def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
     return operator
 
 
-class Tensor(Node, Methods):
+class Tensor(Conversions, Methods):
     """An array of any rank, or a single number, that can be differentiated.
 
     Python numbers and lists become float64. Arrays keep their dtype, except that integers become
@@ -60,9 +59,8 @@ class Tensor(Node, Methods):
     Tensor(6.)
     """
 
-    __slots__ = ("__weakref__", "_grad", "_keeper", "name")
+    __slots__ = ("__weakref__", "_grad", "_keeper")
 
-    name: str | None
     _grad: Any  # None, a bare value, or the tensor that `.grad` has wrapped it in
     _keeper: Any  # None in eager mode; see `_sync`
 
@@ -100,7 +98,7 @@ class Tensor(Node, Methods):
     def _apply(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Any:
         mode = current_mode()
         trace = mode.trace
-        values = []
+        values: tuple[Value, ...] = ()
         needs_grad = False
         for operand in operands:
             if isinstance(operand, Tensor):
@@ -108,9 +106,9 @@ class Tensor(Node, Methods):
                     operand._sync()
                 if operand._requires_grad:
                     needs_grad = True
-                values.append(operand._value)
-            elif type(operand) in _PYTHON_NUMBERS:
-                values.append(operand)
+                values += (operand._value,)
+            elif type(operand) in _PLAIN_NUMBERS:
+                values += (operand,)
             else:
                 return self._apply(primitive, tuple(map(as_operand, operands)), settings)
 
@@ -118,7 +116,9 @@ class Tensor(Node, Methods):
         try:
             value = forward(*values, **settings) if settings else forward(*values)
         except ValueError as error:
-            _explain_failure(primitive, values, settings, error)
+            if (explained := primitive.as_shape_error(error, values, settings)) is None:
+                raise
+            raise explained from None
 
         result = _new(Tensor)
         result._value = value
@@ -130,7 +130,7 @@ class Tensor(Node, Methods):
             result._requires_grad = True
             result.primitive = primitive
             result.inputs = operands
-            result.saved = tuple(values)
+            result.saved = values
             result.scope = current_scope()
         else:
             result._requires_grad = False
@@ -157,17 +157,17 @@ class Tensor(Node, Methods):
                 f"backward() needs one number, not shape {self.shape}: call .sum() or .mean() "
                 "first, or pass `gradient`"
             )
-        seed = (
-            np.ones(self.shape, self.dtype)[()]
-            if gradient is None
-            else self._conformed(gradient, "backward")
-        )
+        seed = self._conformed(self.dtype.type(1) if gradient is None else gradient, "backward")
         with watching_backward() as watch:
             gradients = backpropagate(topological_order(self), seed, watch=watch)
         for node, found in gradients.items():
-            if node.primitive is None and (earlier := node._read_grad()) is not None:
-                found = earlier + found
-            node._grad = found
+            node._grad = node._accumulated(found) if node.primitive is None else found
+
+    def _accumulated(self, gradient: Value) -> Value:
+        if gradient.dtype is not self._value.dtype:  # `convert` may have run since the forward pass
+            gradient = shaped_like(self._value, gradient)
+        earlier = self._read_grad()
+        return gradient if earlier is None else earlier + gradient
 
     # The value and the gradient.
 
@@ -185,11 +185,13 @@ class Tensor(Node, Methods):
                 trace.adopt(self)
 
     def _read(self) -> Value:
-        self._sync()
+        if self._keeper is not current_mode().trace:
+            self._sync()
         return self._value
 
     def _sync_grad(self, *, reading: bool) -> None:
-        self._sync()
+        if self._keeper is not current_mode().trace:
+            self._sync()
         if self._keeper is not None:
             self._keeper.adopt_grad(self, reading)
 
@@ -199,18 +201,7 @@ class Tensor(Node, Methods):
 
     def _conformed(self, data: Any, action: str) -> Value:
         """`data` as a value of this tensor's shape and dtype. One number fills the shape."""
-        value = as_tensor(data)._read()
-        if value.dtype != self.dtype:
-            if value.dtype.kind == "f" and self.dtype.kind != "f":
-                message = f"{action}: a tensor of {self.dtype} cannot hold fractions; make it float"
-                require_whole = Tensor.floor(wrap(value)) == wrap(value)
-                logic.require(require_whole, message=message, error=TypeError)
-            value = each.astype(value, dtype=self.dtype)
-        if value.shape == self.shape:
-            return value
-        if value.ndim:
-            raise ShapeError(f"{action} needs shape {self.shape}, not {value.shape}")
-        return shapes.broadcast_to(value, shape=self.shape)
+        return conformed(as_tensor(data)._read(), self._value, action)
 
     def assign(self, value: Any) -> None:
         """Give a leaf a new value of the same shape. Graphs already built keep the old one."""
@@ -276,54 +267,9 @@ class Tensor(Node, Methods):
                 f"{self.primitive.name}. Use .detach() to get a leaf with its value"
             )
 
-    # Leaving the graph.
-
     def detach(self) -> Tensor:
         """The same value with no graph."""
         return wrap(self._read())
-
-    def numpy(self) -> NDArray[Any]:
-        """A copy of the value."""
-        return np.array(self._read(), order="C")
-
-    def item(self) -> Any:
-        """The only element, as a Python number."""
-        if self.size != 1:
-            raise ValueError(f"a tensor of shape {self.shape} is not one number; index or sum it")
-        return self._read().item()
-
-    def tolist(self) -> Any:
-        """The value as nested lists of Python numbers."""
-        return self.numpy().tolist()
-
-    def _refuse_to_detach(self, action: str) -> None:
-        if self.requires_grad and current_mode().grad_enabled:
-            raise TypeError(
-                f"{action} would silently cut this tensor off from its gradient. Use autograd's "
-                "functions (autograd.exp, autograd.stack, ...) to keep the gradient, or "
-                ".item() or .detach() to drop it on purpose"
-            )
-
-    def __float__(self) -> float:
-        self._refuse_to_detach("Converting to a float")
-        return float(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __index__(self) -> int:
-        if self.ndim or self.dtype.kind not in "iu":
-            raise TypeError("only an integer tensor of rank 0 is an index; use int(x)")
-        return int(self)
-
-    def __bool__(self) -> bool:
-        if self.size != 1:
-            raise ValueError(f"shape {self.shape} has no single truth value; use .any() or .all()")
-        return bool(self.item())
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        self._refuse_to_detach("Converting to a NumPy array")
-        return np.array(read_only(self._read()), dtype, copy=copy is not False)
 
     # The rest of Python's and NumPy's protocols.
 
@@ -337,8 +283,7 @@ class Tensor(Node, Methods):
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Tensor]:
-        len(self)
-        return indexing.rows(self)
+        return indexing.rows(self, len(self))
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
@@ -348,31 +293,6 @@ class Tensor(Node, Methods):
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         raise TypeError(ITEM_WRITE)
-
-    def _shown(self) -> Value:
-        """The numbers to print. While a function is traced, they are those of that one call."""
-        value = self._read()
-        return value._value if isinstance(value, Operand) else value
-
-    def __format__(self, spec: str) -> str:
-        return (
-            format(self._shown().item() if self.size == 1 else self._shown(), spec)
-            if spec
-            else str(self)
-        )
-
-    def __repr__(self) -> str:
-        opening = f"{type(self).__name__}("
-        parts = [np.array2string(np.asarray(self._shown()), separator=", ", prefix=opening)]
-        if self.dtype != np.float64:
-            parts.append(f"dtype={self.dtype}")
-        if self.primitive is not None:
-            parts.append(f"op={self.primitive.name}")
-        elif self._requires_grad:
-            parts.append("requires_grad=True")
-        if self.name is not None:
-            parts.append(f"name={self.name!r}")
-        return f"{opening}{', '.join(parts)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return reduce_tensor(self)
@@ -391,23 +311,24 @@ def wrap(value: Value) -> Tensor:
 
 
 def as_tensor(data: Any) -> Tensor:
-    """`data` itself if it is a tensor, and otherwise a new tensor that holds a copy of it."""
+    """`data` itself if it is a tensor, and otherwise a new tensor that holds a copy of it.
+
+    A list with tensors in it is stacked, and keeps their gradients.
+    """
     if isinstance(data, Tensor):
         return data
+    if isinstance(data, _SEQUENCES) and _holds_tensor(data):
+        return stack([as_tensor(item) for item in data])
     return wrap(data if isinstance(data, Operand) else private_value(data))
+
+
+def _holds_tensor(items: Sequence[Any]) -> bool:
+    if set(map(type, items)) <= _PLAIN_NUMBERS:
+        return False
+    nested = (item for item in items if isinstance(item, _SEQUENCES))
+    return any(isinstance(item, Tensor) for item in items) or any(map(_holds_tensor, nested))
 
 
 def as_operand(data: Any) -> Any:
     """As `as_tensor`, but a Python number stays one, and takes the dtype of what it meets."""
     return data if type(data) in _PYTHON_NUMBERS else as_tensor(data)
-
-
-def _explain_failure(
-    primitive: Primitive, values: list[Value], settings: Settings, error: ValueError
-) -> NoReturn:
-    if primitive is logic.require or PRIMITIVES.get(primitive.name) is not primitive:
-        raise error
-    given = " and ".join(str(getattr(value, "shape", ())) for value in values)
-    given += "".join(f", {name}={setting}" for name, setting in settings.items())
-    plural = "s" * (len(values) > 1)
-    raise ShapeError(f"{primitive.name} cannot take shape{plural} {given}: {error}") from None

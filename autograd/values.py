@@ -6,20 +6,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.primitives import Value
+from autograd.errors import ShapeError
+from autograd.primitives import Value, elementwise, logic, shapes
+
+# glibc hands freed memory back to the kernel, until it has seen one large block freed. Without
+# this, each training step pays page faults for its whole graph. The block is never touched.
+np.empty(31 * 2**20, np.uint8)
 
 ITEM_WRITE = (
     "a tensor's elements cannot be set one by one, because graphs keep the values they saw. "
     "Write `x = autograd.where(mask, new, x)`, or for a leaf: "
     "`values = x.numpy(); values[i] = new; x.assign(values)`"
 )
+_EVERYDAY_SCALARS = {np.float32, np.float64, np.int64, np.bool_}
+_EVERYDAY_DTYPES = set(map(np.dtype, _EVERYDAY_SCALARS))
 
 
 def private_value(data: Any, dtype: DTypeLike | None = None) -> Value:
     """Copy a caller's data, so that nothing they do later can change it."""
-    if type(data) is float and dtype is None:
-        return np.float64(data)
-    if type(data) is not np.ndarray and np.any(getattr(data, "_mask", False)):
+    if dtype is None:
+        if type(data) is float:
+            return np.float64(data)
+        if type(data) in _EVERYDAY_SCALARS:
+            return data
+        if type(data) is np.ndarray and data.ndim and data.dtype in _EVERYDAY_DTYPES:
+            return data.copy()
+    if hasattr(data, "_mask") and np.any(data._mask):
         raise ValueError("a tensor cannot hold masked elements; fill them with .filled(value)")
     array = np.array(data, order="C")
     kind = array.dtype.kind
@@ -35,6 +47,20 @@ def private_value(data: Any, dtype: DTypeLike | None = None) -> Value:
     elif not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     return array if array.ndim else array[()]
+
+
+def conformed(value: Value, like: Value, action: str) -> Value:
+    """`value` in the shape and dtype of `like`. One number fills the shape."""
+    if value.dtype != like.dtype:
+        if value.dtype.kind == "f" and like.dtype.kind != "f":
+            message = f"{action}: a tensor of {like.dtype} cannot hold fractions; make it float"
+            logic.require(logic.is_whole(value), message=message, error=TypeError)
+        value = elementwise.astype(value, dtype=like.dtype)
+    if value.shape == like.shape:
+        return value
+    if value.ndim:
+        raise ShapeError(f"{action} needs shape {like.shape}, not {value.shape}")
+    return shapes.broadcast_to(value, shape=like.shape)
 
 
 def _rebinding(name: str) -> Callable[[Any, Any], Any]:

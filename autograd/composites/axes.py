@@ -25,7 +25,8 @@ def axes_in_order_given(operation: str, axis: Axis, shape: Shape, added: int = 0
 
 
 def sorted_axes(operation: str, axis: Axis, shape: Shape) -> Shape:
-    return tuple(sorted(axes_in_order_given(operation, axis, shape)))
+    axes = axes_in_order_given(operation, axis, shape)
+    return axes if axis is None or len(axes) == 1 else tuple(sorted(axes))
 
 
 def one_axis(operation: str, axis: int, shape: Shape, added: int = 0) -> int:

@@ -13,9 +13,9 @@ from autograd.primitives import elementwise as each
 
 def astype(x: T, dtype: DTypeLike) -> T:
     """The same values in another dtype. Only a floating-point result keeps the gradient."""
-    dtype = np.dtype(dtype)
-    if dtype == x.dtype:
+    if x._value.dtype == dtype:
         return x
+    dtype = np.dtype(dtype)
     if dtype.kind not in "fiub":
         raise TypeError(f"a tensor holds floats, integers or booleans, not {dtype}")
     return each.astype.of(x if dtype.kind == "f" else logic.detach.of(x), dtype=dtype)
@@ -23,7 +23,7 @@ def astype(x: T, dtype: DTypeLike) -> T:
 
 def floating(x: T) -> T:
     """`x` itself, or as float64 if it holds integers or booleans."""
-    return x if x.dtype.kind == "f" else astype(x, np.float64)
+    return x if x._value.dtype.kind == "f" else astype(x, np.float64)
 
 
 def _function(primitive: Primitive, doc: str, real: bool = True) -> Callable[[T], T]:

@@ -16,10 +16,12 @@ _WHOLE_AXIS = slice(None)
 
 def getitem(x: T, key: Any, as_operand: Callable[[Any], T]) -> T:
     """Index x. `as_operand` turns an array into the kind of thing that x is."""
+    if type(key) is int:
+        return x._apply(shapes.select, (x,), {"key": (key,)})
     entries = [_entry(entry, as_operand) for entry in (key if isinstance(key, tuple) else (key,))]
     kinds = {entry.dtype.kind if isinstance(entry, Operand) else None for entry in entries}
     if kinds <= {None}:
-        return shapes.select.of(x, key=tuple(entries))
+        return x._apply(shapes.select, (x,), {"key": tuple(entries)})
     if kinds == {"i"} and len(entries) <= x.ndim:
         return gathering.gather.of(x, *entries)
     return _mixed_index(x, entries, as_operand)
@@ -34,10 +36,13 @@ def _entry(entry: Any, as_operand: Callable[[Any], T]) -> Any:
         return slice(*[None if end is None else operator.index(end) for end in ends])
     if isinstance(entry, np.integer):
         return int(entry)
+    if type(entry) is list and all(type(item) is int for item in entry):
+        entry = np.array(entry, np.int64)
     index = as_operand(entry)
     if index.dtype.kind == "f":
-        whole = logic.isfinite(index) & (index == logic.floor(index))
-        logic.require(whole, message="an index must be a whole number", error=IndexError)
+        logic.require(
+            logic.is_whole(index), message="an index must be a whole number", error=IndexError
+        )
     return index if index.dtype.kind == "b" else astype(index, np.int64)
 
 
@@ -58,9 +63,8 @@ def _mixed_index(x: T, entries: list[Any], as_operand: Callable[[Any], T]) -> T:
             for index in _integer_arrays(entry, x.shape[axis:]):
                 indices[len(slices)] = as_operand(index)
                 slices.append(_WHOLE_AXIS if _axes_used(entry) else None)
-    sliced = (
-        x if set(map(repr, slices)) == {repr(_WHOLE_AXIS)} else shapes.select(x, key=(*slices,))
-    )
+    is_whole = all(part == _WHOLE_AXIS for part in slices)
+    sliced = x if is_whole else shapes.select(x, key=tuple(slices))
     result: T = gathering.gather(
         moveaxis(sliced, [*indices], range(len(indices))), *indices.values()
     )
@@ -93,11 +97,11 @@ def _integer_arrays(entry: Any, lengths: tuple[int, ...]) -> tuple[Any, ...]:
     return np.atleast_1d(np.asarray(entry)).nonzero()
 
 
-def rows(x: T) -> Iterator[T]:
+def rows(x: T, length: int) -> Iterator[T]:
     """Each x[i]. The gradient of a row is as large as its source, so long tensors split first."""
-    length = x.shape[0]
     if length <= 64:
         yield from (shapes.select.of(x, key=(index,)) for index in range(length))
     else:
         for half in (slice(length // 2), slice(length // 2, None)):
-            yield from rows(shapes.select.of(x, key=(half,)))
+            part = shapes.select.of(x, key=(half,))
+            yield from rows(part, part.shape[0])

@@ -1,5 +1,6 @@
 """Reshaping, reordering and joining."""
 
+import functools
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -9,17 +10,18 @@ import numpy as np
 from autograd.composites.axes import Axis, axes_in_order_given, one_axis
 from autograd.errors import ShapeError
 from autograd.operand import T
-from autograd.primitives import Shape, gathering, shapes
+from autograd.primitives import Settings, Shape, gathering, shapes
 
 
 def as_shape(lengths: Any) -> Shape:
     """Accept 6, (2, 3) or [2, 3]."""
-    return tuple(map(operator.index, lengths if np.iterable(lengths) else (lengths,)))
+    is_many = type(lengths) is tuple or (type(lengths) is not int and np.iterable(lengths))
+    return tuple(map(operator.index, lengths if is_many else (lengths,)))
 
 
 def reshape(x: T, shape: int | Sequence[int], *more: int) -> T:
     """The same elements in a new shape. One length may be −1."""
-    return shapes.reshape.of(x, shape=as_shape(shape) + more)
+    return x._apply(shapes.reshape, (x,), {"shape": as_shape((shape, *more) if more else shape)})
 
 
 def ravel(x: T) -> T:
@@ -27,10 +29,15 @@ def ravel(x: T) -> T:
     return shapes.reshape.of(x, shape=(x.size,))
 
 
+@functools.cache
+def _reversed_axes(ndim: int) -> Settings:
+    return {"axes": tuple(reversed(range(ndim)))}
+
+
 def transpose(x: T, axes: Axis = None, *more: int) -> T:
     """Reorder the axes; by default, reverse them."""
     if axes is None:
-        return shapes.transpose.of(x, axes=tuple(range(x.ndim))[::-1])
+        return x._apply(shapes.transpose, (x,), _reversed_axes(x.ndim))
     order = axes_in_order_given("transpose", as_shape(axes) + more, x.shape)
     return shapes.transpose.of(x, axes=order)
 

@@ -4,6 +4,7 @@ NumPy hands such a call to us. If it is in a table, it is composed of primitives
 tensor. If not, it runs on plain values, unless that would lose a gradient.
 """
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +14,9 @@ import numpy as np
 from autograd.mode import current_mode
 from autograd.numpy_support import arranging, linear_algebra, statistics
 from autograd.numpy_support.ufuncs import UFUNC_METHODS, UFUNCS
-from autograd.tensor import Tensor, as_operand
+from autograd.operand import NO_SETTINGS
+from autograd.primitives import Primitive
+from autograd.tensor import Tensor, as_operand, as_tensor
 
 FUNCTIONS = arranging.FUNCTIONS | linear_algebra.FUNCTIONS | statistics.FUNCTIONS
 
@@ -26,13 +29,26 @@ _QUESTIONS: set[Any] = {
 }
 # Libraries such as SciPy call these to get an array, so a tensor outside any graph gives one.
 _CONVERSIONS: set[Any] = {np.atleast_1d, np.atleast_2d, np.copy}
+_NO_DERIVATIVE = "Calling {}, for which glassgrad has no derivative,"
+
+
+@functools.cache
+def _without_derivative(ufunc: np.ufunc) -> Primitive:
+    """Lets a compiled program call any ufunc, such as SciPy's digamma in a user's rule."""
+    return Primitive(f"numpy_{ufunc.__name__}", ufunc)
 
 
 def _call_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     name = ufunc.__name__
     if method == "__call__":
-        if not options and name in UFUNCS:
-            return UFUNCS[name](*map(as_operand, inputs))
+        if not options and (ours := UFUNCS.get(name)):
+            if isinstance(ours, Primitive):
+                return self._apply(ours, inputs, NO_SETTINGS)
+            return ours(*map(as_operand, inputs))
+        if not options and ufunc.nout == 1 and current_mode().trace is not None:
+            for operand in inputs:
+                as_tensor(operand)._refuse_to_detach(_NO_DERIVATIVE.format(name))
+            return self._apply(_without_derivative(ufunc), inputs, NO_SETTINGS)
         return _on_plain_values(ufunc, name, inputs, options)
     ours = UFUNC_METHODS.get((name, method))
     return _ours_or_plain(ours, getattr(ufunc, method), f"{name}.{method}", inputs, options)
@@ -80,7 +96,7 @@ def _accepts(function: Callable[..., Any], args: tuple[Any, ...], options: dict[
 def _on_plain_values(
     function: Callable[..., Any], name: str, args: tuple[Any, ...], options: dict[str, Any]
 ) -> Any:
-    action = f"NumPy's {name}, for which glassgrad has no derivative,"
+    action = _NO_DERIVATIVE.format(name)
     if options.get("out") is not None:
         action = "Writing into an array (in place of `array += x`, write `array = array + x`)"
 

@@ -5,6 +5,7 @@ import operator
 from functools import partial
 
 import numpy as np
+from numpy import float64
 
 from autograd.primitives.logic import floor_divide, isfinite, sign
 from autograd.primitives.primitive import Value, define
@@ -16,7 +17,7 @@ def has_nan(x: Value) -> bool:
     if type(x) is np.ndarray:
         flat = x.ravel("K")
         x = flat.dot(flat)  # the quickest pass that NumPy has, and NaN only if an element is
-    return bool(x != x)
+    return x != x  # type: ignore[no-any-return]
 
 
 def _chain(g: Value, local: Value) -> Value:
@@ -30,9 +31,20 @@ def _chain(g: Value, local: Value) -> Value:
     return product
 
 
-chain = elementwise(
-    "chain", _chain, lambda g, out, a, b: chain(g, b), lambda g, out, a, b: chain(g, a)
-)
+# The product rule. It is most of any graph of single numbers, so those skip the call of `chain`.
+def _left_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
+    if type(out) is type(g) is float64 and (product := g * b) == product:
+        return product
+    return chain(g, b)
+
+
+def _right_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
+    if type(out) is type(g) is float64 and (product := g * a) == product:
+        return product
+    return chain(g, a)
+
+
+chain = elementwise("chain", _chain, _left_factor_rule, _right_factor_rule)
 where = elementwise(
     "where",
     lambda condition, a, b: np.where(condition, a, b)[()],
@@ -46,15 +58,13 @@ identity = elementwise("identity", lambda x: x, lambda g, out, x: g, expands=Tru
 
 def _reciprocal(x: Value) -> Value:
     # Python's own numbers refuse to divide by zero.
-    return math.inf if isinstance(x, int | float) and x == 0 else 1 / x
+    return math.inf if type(x) in (int, float, bool) and x == 0 else 1 / x
 
 
 negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
 add = elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
 subtract = elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
-multiply = elementwise(
-    "multiply", operator.mul, lambda g, out, a, b: chain(g, b), lambda g, out, a, b: chain(g, a)
-)
+multiply = elementwise("multiply", operator.mul, _left_factor_rule, _right_factor_rule)
 divide = elementwise(
     "divide",
     operator.truediv,

@@ -29,6 +29,10 @@ floor_divide = stepwise("floor_divide", operator.floordiv)
 detach = stepwise("detach", lambda x: x, expands=True)
 
 
+def is_whole(x: Value) -> Value:
+    return isfinite(x) & (x == floor(x))
+
+
 def _require(condition: Value, *, message: str, error: type[Exception]) -> Value:
     if np.count_nonzero(condition) != condition.size:
         raise error(message)

@@ -12,6 +12,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
+from autograd.errors import ShapeError
+
 Value: TypeAlias = Any  # a NumPy array, a NumPy scalar, or something that stands in for one
 Shape: TypeAlias = tuple[int, ...]
 Settings: TypeAlias = dict[str, Any]
@@ -58,11 +60,28 @@ class Primitive:
         for operand in operands:
             if isinstance(operand, Recorder):
                 return operand._apply(self, operands, settings)
-        return self.forward(*operands, **settings)
+        return self.forward(*operands, **settings) if settings else self.forward(*operands)
 
     def of(self, first: V, *others: Any, **settings: Any) -> V:
         """The same as calling it, but tells type checkers that a tensor gives a tensor."""
+        if isinstance(first, Recorder):
+            return first._apply(self, (first, *others), settings)
         return cast(V, self(first, *others, **settings))
+
+    def as_shape_error(
+        self, error: ValueError, values: tuple[Value, ...], settings: Settings
+    ) -> ShapeError | None:
+        """NumPy's complaint about shapes, with the operation and the shapes named."""
+        is_ours = PRIMITIVES.get(self.name) is self and self.name != "require"
+        if not is_ours or type(error) is not ValueError:
+            return None
+        if self.elementwise and "broadcast" not in str(error):
+            return None
+        given = " and ".join(str(getattr(value, "shape", ())) for value in values)
+        given += "".join(f", {name}={setting}" for name, setting in settings.items())
+        return ShapeError(
+            f"{self.name} cannot take shape{'s' * (len(values) > 1)} {given}: {error}"
+        )
 
     def __repr__(self) -> str:
         return f"<primitive {self.name}>"

@@ -12,6 +12,8 @@ from autograd.primitives.shapes import reshape, transpose
 
 def flipped(x: Value) -> Value:
     """Transpose each matrix in a stack."""
+    if type(x) is np.ndarray:
+        return x.mT
     return transpose(x, axes=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
 
@@ -30,14 +32,16 @@ def _as_matrices(g: Value, a: Value, b: Value) -> tuple[Value, Value, Value]:
 
 def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     """g @ bᵀ"""
-    g, _, b = _as_matrices(g, a, b)
+    if a.ndim == 1 or b.ndim == 1:
+        g, a, b = _as_matrices(g, a, b)
     return chain_matmul(g, flipped(b))
 
 
 def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     """aᵀ @ g"""
     is_vector = b.ndim == 1
-    g, a, b = _as_matrices(g, a, b)
+    if is_vector or a.ndim == 1:
+        g, a, b = _as_matrices(g, a, b)
     if b.ndim == 2 and a.ndim > 2:  # one product for the whole stack, not one each and a sum
         a, g = _stacked_rows(a), _stacked_rows(g)
     if b.strides[-2] < b.strides[-1]:
@@ -48,10 +52,17 @@ def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     return reshape(gradient, shape=gradient.shape[:-1]) if is_vector else gradient
 
 
+def _may_have_nan(product: Value) -> bool:
+    if product.size < 10_000 or product.ndim != 2:
+        return has_nan(product)
+    # A factor that is not finite spoils a whole row or column, so the edges tell.
+    return not math.isfinite(product[0].sum() + product[:, 0].sum())
+
+
 def _chain_matmul(a: Value, b: Value, out: Value = None) -> Value:
     """The matrix form of `chain`: a term with a zero factor is zero."""
-    product = np.matmul(a, b, out=out)
-    if has_nan(product):
+    product = a @ b if out is None else np.matmul(a, b, out=out)
+    if _may_have_nan(product):
         finite_a, finite_b = np.isfinite(a), np.isfinite(b)
         spoiled = 1.0 * ~finite_a @ (b != 0) + 1.0 * (a != 0) @ ~finite_b
         clean = np.where(finite_a, a, 0) @ np.where(finite_b, b, 0)

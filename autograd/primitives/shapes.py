@@ -1,6 +1,6 @@
 """Primitives that move elements without changing them. Each rule moves the gradient back."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ def _broadcast_to(x: Value, *, shape: Shape) -> Value:
     return np.broadcast_to(x, shape)[()]
 
 
+@cache
 def _undo(axes: Shape) -> Shape:
     return tuple(map(axes.index, range(len(axes))))
 
