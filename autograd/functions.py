@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec
 
 from autograd.composites import padding, shapes
+from autograd.composites.elementwise import floating
 from autograd.composites.products import einsum as _einsum
 from autograd.primitives import Primitive, logic, products
 from autograd.primitives import elementwise as each
@@ -70,10 +71,11 @@ windows = _public(shapes.windows)
 
 def apply(primitive: Primitive, *operands: Any, **settings: Any) -> Tensor:
     """Apply a primitive to anything, and get a tensor."""
-    converted = [as_operand(operand) for operand in operands]
-    if not [operand for operand in converted if isinstance(operand, Tensor)]:
-        converted = [as_tensor(operand) for operand in operands]
-    return primitive.of(*converted, **settings)  # type: ignore[no-any-return]
+    for operand in operands:
+        if isinstance(operand, Tensor):
+            return operand._apply(primitive, operands, settings)  # type: ignore[no-any-return]
+    are_numbers = not [x for x in operands if not isinstance(x, int | float)]
+    return apply(primitive, *map(as_tensor if are_numbers else as_operand, operands), **settings)
 
 
 def maximum(a: Any, b: Any) -> Tensor:
@@ -88,17 +90,18 @@ def minimum(a: Any, b: Any) -> Tensor:
 
 def logaddexp(a: Any, b: Any) -> Tensor:
     """log(exp(a) + exp(b)), without overflow."""
-    integers = [isinstance(x, Tensor) and x.dtype.kind != "f" for x in map(as_operand, (a, b))]
-    return apply(
-        each.logaddexp,
-        astype(a, float) if integers[0] else a,
-        astype(b, float) if integers[1] else b,
-    )
+    pair = [floating(x) if isinstance(x, Tensor) else x for x in map(as_operand, (a, b))]
+    return apply(each.logaddexp, *pair)
+
+
+def _as_mask(condition: Any) -> Tensor:
+    mask = as_tensor(condition)
+    return mask if mask._value.dtype.kind == "b" else mask.astype(bool)
 
 
 def where(condition: Any, a: Any, b: Any) -> Tensor:
     """`a` where the condition holds and `b` elsewhere. The other one gets exactly no gradient."""
-    return apply(each.where, astype(condition, bool), a, b)
+    return apply(each.where, _as_mask(condition), a, b)
 
 
 def matmul(a: Any, b: Any) -> Tensor:
@@ -118,13 +121,13 @@ def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any 
 
     `mode` is "constant", "edge", "reflect", "symmetric" or "wrap".
     """
-    x = as_tensor(x)
-    widths = padding.widths_per_axis(pad_width, x.shape)
+    inner = as_tensor(x)
+    widths = padding.widths_per_axis(pad_width, inner.shape)
     if mode != "constant":
-        return padding.with_copies(x, widths, mode)
+        return padding.with_copies(inner, widths, mode)
     if isinstance(constant_values, int | float) and constant_values == 0:
-        return padding.with_zeros(x, widths)
-    return padding.with_constants(x, widths, astype(constant_values, x.dtype))
+        return padding.with_zeros(inner, widths)
+    return padding.with_constants(inner, widths, astype(constant_values, inner.dtype))
 
 
 def concatenate(tensors: Iterable[Any], axis: int | None = 0) -> Tensor:
@@ -142,4 +145,4 @@ def require(condition: Any, message: str, error: type[Exception] = ValueError) -
 
     Unlike an `if`, this works in a compiled function, which then changes nothing.
     """
-    logic.require(astype(condition, bool), message=message, error=error)
+    logic.require(_as_mask(condition)._read(), message=message, error=error)

@@ -36,19 +36,20 @@ def topological_order(output: N, *, constants: bool = False, since: int = 0) -> 
     Nodes that need no gradient are left out unless `constants` is set. The search does not go
     behind nodes whose serial is below `since`.
     """
-    found = [output]
-    seen = {output}
-    for node in found:  # the list grows as we go, so depth needs no recursion
+    found: list[N] = []
+    waiting: list[Any] = [output]
+    seen = set(waiting)
+    while waiting:  # a stack of our own, so depth needs no recursion
+        node = waiting.pop()
+        found.append(node)
         if node.serial < since:
             continue
         for parent in node.inputs:
-            if (
-                isinstance(parent, Node)
-                and parent not in seen
-                and (parent._requires_grad or constants)
-            ):
-                seen.add(parent)  # type: ignore[arg-type]
-                found.append(parent)  # type: ignore[arg-type]
+            if parent in seen or not isinstance(parent, Node):
+                continue
+            if parent._requires_grad or constants:
+                seen.add(parent)
+                waiting.append(parent)
     # A node is always made after its inputs, so the order of making is a topological order.
     found.sort(key=attrgetter("serial"))
     return found

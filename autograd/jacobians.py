@@ -64,7 +64,7 @@ def _rows(order: list[Tensor], variables: list[Tensor], keep_graph: bool) -> lis
     with watching_backward() as watch:
         for start in range(0, output.size, count):
             seeds = np.eye(min(count, output.size - start), output.size, start, output.dtype)
-            seed = seeds.reshape(output.shape if count == 1 else (-1, *output.shape))[()]
+            seed: Value = seeds.reshape(output.shape if count == 1 else (-1, *output.shape))[()]
             seed = wrap(seed) if keep_graph else seed
             seed = batching.Batch(seed) if count > 1 else seed
             gradients = backpropagate(walked, seed, on_tensors=keep_graph and direct, watch=watch)

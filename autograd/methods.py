@@ -17,7 +17,7 @@ class Methods(Operand):
     relu, softplus = elementwise.relu, elementwise.softplus
     sign, floor, isfinite = elementwise.sign, elementwise.floor, elementwise.isfinite
     clip = elementwise.clip
-    astype, copy = elementwise.astype, elementwise.copy
+    copy = elementwise.copy
     dot = products.dot
 
     sum = reductions.sum

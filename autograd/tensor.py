@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from autograd.anomaly import watching_backward
 from autograd.backprop import backpropagate, shaped_like
 from autograd.composites import indexing
+from autograd.composites.elementwise import astype
 from autograd.composites.shapes import stack
 from autograd.conversions import Conversions
 from autograd.graph import next_serial, topological_order
@@ -32,7 +33,7 @@ def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
     """`x += y` gives a leaf a new value. Where a graph is involved, it means `x = x + y`."""
 
     def operator(self: Tensor, other: Any) -> Tensor:
-        result = self._apply(primitive, (self, other), NO_SETTINGS)
+        result: Tensor = self._apply(primitive, (self, other), NO_SETTINGS)
         if self.primitive is None and self._requires_grad and result._requires_grad:
             raise RuntimeError(
                 "an operator such as -= would change a leaf that requires a gradient. To update "
@@ -157,7 +158,8 @@ class Tensor(Conversions, Methods):
                 f"backward() needs one number, not shape {self.shape}: call .sum() or .mean() "
                 "first, or pass `gradient`"
             )
-        seed = self._conformed(self.dtype.type(1) if gradient is None else gradient, "backward")
+        weights = self.dtype.type(1) if gradient is None else as_tensor(gradient)._read()
+        seed = conformed(weights, self._value, "backward")
         with watching_backward() as watch:
             gradients = backpropagate(topological_order(self), seed, watch=watch)
         for node, found in gradients.items():
@@ -209,6 +211,15 @@ class Tensor(Conversions, Methods):
         self._sync()
         self._value = self._conformed(value, "assign")
 
+    def astype(self, dtype: DTypeLike) -> Tensor:
+        """The same values in another dtype. Only a floating-point result keeps the gradient."""
+        if self._value.dtype == dtype:
+            return self
+        result = astype(self, dtype)
+        if result.is_leaf:  # no edge will lead back to this tensor, so pictures need its name
+            result.name = self.name
+        return result
+
     def convert(self, dtype: DTypeLike) -> None:
         """Change a leaf's dtype in place, with its gradient's. `astype` makes a new tensor."""
         self._refuse_unless_leaf("change its dtype")
@@ -232,7 +243,7 @@ class Tensor(Conversions, Methods):
         self._sync_grad(reading=True)
         if self._grad is not None and not isinstance(self._grad, Tensor):
             self._grad = wrap(self._grad)
-        return self._grad  # type: ignore[no-any-return]
+        return self._grad
 
     @grad.setter
     def grad(self, gradient: Any) -> None:

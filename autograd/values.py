@@ -84,11 +84,23 @@ class ReadOnlyArray(np.ndarray[Any, Any]):
             raise ValueError(ITEM_WRITE)
         super().__setitem__(key, value)
 
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "at" and not inputs[0].flags.writeable:  # NumPy would ignore the flag
+            raise ValueError(ITEM_WRITE)
+        if "out" in options:
+            options["out"] = tuple(map(_plain, options["out"]))
+        options = {name: _plain(option) for name, option in options.items()}
+        return getattr(ufunc, method)(*map(_plain, inputs), **options)
+
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)
 
     def __repr__(self) -> str:
         return repr(np.asarray(self))
+
+
+def _plain(item: Any) -> Any:
+    return np.asarray(item) if isinstance(item, ReadOnlyArray) else item
 
 
 def read_only(value: Value) -> Value:

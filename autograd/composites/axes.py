@@ -19,7 +19,7 @@ def axes_in_order_given(operation: str, axis: Axis, shape: Shape, added: int = 0
     if type(axis) is int and -ndim <= axis < ndim:
         return (axis % ndim,)
     try:
-        return normalize_axis_tuple(axis, ndim)  # type: ignore[arg-type]
+        return normalize_axis_tuple(axis, ndim)
     except ValueError as error:
         raise ShapeError(f"{operation} over axis {axis} of shape {shape}: {error}") from None
 

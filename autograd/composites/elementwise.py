@@ -64,7 +64,7 @@ def clip(x: T, min: Any = None, max: Any = None) -> T:
 
 def root(x: T) -> T:
     """The square root, with gradient 0 at 0."""
-    return each.where.of(x == 0, 0, each.sqrt(x))
+    return each.where.of(logic.equal.of(x, 0), 0, each.sqrt(x))
 
 
 def copy(x: T) -> T:

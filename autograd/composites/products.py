@@ -22,7 +22,8 @@ def dot(a: T, b: Any) -> T:
     """`a @ b` for vectors and matrices, and as NumPy's `dot` for other ranks."""
     if a.ndim == 0 or np.ndim(b) == 0:
         return a * b
-    return a @ b if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
+    product: T = a @ b if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
+    return product
 
 
 def tensordot(a: T, b: T, axes: Any = 2) -> T:

@@ -40,12 +40,12 @@ def min(x: T, axis: Axis = None, keepdims: bool = False) -> T:
 
 def any(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     """Whether some element is true."""
-    return sum(x != 0, axis, keepdims) > 0
+    return sum(astype(x, bool), axis, keepdims) > 0
 
 
 def all(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     """Whether every element is true."""
-    return sum(x == 0, axis, keepdims) == 0
+    return ~any(~astype(x, bool), axis, keepdims)
 
 
 def mean(x: T, axis: Axis = None, keepdims: bool = False) -> T:

@@ -17,6 +17,7 @@ from autograd.numpy_support.ufuncs import UFUNC_METHODS, UFUNCS
 from autograd.operand import NO_SETTINGS
 from autograd.primitives import Primitive
 from autograd.tensor import Tensor, as_operand, as_tensor
+from autograd.values import ITEM_WRITE
 
 FUNCTIONS = arranging.FUNCTIONS | linear_algebra.FUNCTIONS | statistics.FUNCTIONS
 
@@ -50,6 +51,8 @@ def _call_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **opti
                 as_tensor(operand)._refuse_to_detach(_NO_DERIVATIVE.format(name))
             return self._apply(_without_derivative(ufunc), inputs, NO_SETTINGS)
         return _on_plain_values(ufunc, name, inputs, options)
+    if method == "at" and isinstance(inputs[0], Tensor):
+        raise TypeError(ITEM_WRITE)
     ours = UFUNC_METHODS.get((name, method))
     return _ours_or_plain(ours, getattr(ufunc, method), f"{name}.{method}", inputs, options)
 

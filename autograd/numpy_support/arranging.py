@@ -34,10 +34,12 @@ def _filled_like(fill: Any, x: Tensor, dtype: DTypeLike | None = None, *, shape:
 
 def _rearranged(function: Callable[..., Any], x: Any, *args: Any, **options: Any) -> Tensor:
     """Let NumPy's function move the elements' positions, then fetch the elements."""
-    x = as_tensor(x)
+    source = as_tensor(x)
     settings = [_plain(setting) for setting in args]
     options = {name: _plain(setting) for name, setting in options.items()}
-    return x.ravel()[function(np.arange(x.size).reshape(x.shape), *settings, **options)]
+    return source.ravel()[
+        function(np.arange(source.size).reshape(source.shape), *settings, **options)
+    ]
 
 
 def _plain(setting: Any) -> Any:
@@ -75,7 +77,7 @@ def take_along_axis(x: Any, indices: Any, axis: int | None = -1) -> Tensor:
         raise ValueError(f"take_along_axis needs indices of rank {x.ndim}, as the tensor has")
     key: list[Any] = list(np.indices(x.shape, sparse=True))
     key[one_axis("take_along_axis", axis, x.shape)] = indices
-    return x[tuple(key)]
+    return as_tensor(x[tuple(key)])
 
 
 def _split(function: Callable[..., Any], x: Any, sections: Any, axis: int = 0) -> list[Tensor]:

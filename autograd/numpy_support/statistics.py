@@ -44,7 +44,7 @@ def cumprod(x: Tensor, axis: int | None = None) -> Tensor:
     return x
 
 
-def _diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
+def _diff(x: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
     x = as_tensor(x)
     if n < 0:
         raise ValueError(f"diff needs an order of 0 or more, not {n}")
@@ -65,7 +65,7 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Tensor:
     return f.sum(dx * (y[..., 1:] + y[..., :-1]) / 2, -1)
 
 
-def _average(x: Any, axis: Axis = None, weights: Any = None, *, keepdims: bool = False) -> Tensor:
+def _average(x: Any, axis: Axis = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     if weights is None:
         return f.mean(x, axis, keepdims)
     x, weights = as_tensor(x), as_tensor(weights)

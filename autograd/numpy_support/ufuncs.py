@@ -30,7 +30,7 @@ def _odd(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     return f.where(negative, -size, size)
 
 
-def _hypot(a: Any, b: Any) -> Tensor:
+def _hypot(a: Tensor, b: Any) -> Tensor:
     larger = f.maximum(abs(a), abs(b)).detach()
     unit = f.where(larger.isfinite() & (larger > 0), larger, 1)  # so that no square overflows
     return unit * root((a / unit) ** 2 + (b / unit) ** 2)
@@ -41,6 +41,11 @@ def _arctan2(y: Tensor, x: Tensor) -> Tensor:
     angle = f.arctan(f.where(steep, x, y) / f.where(steep, y, f.where(x == 0, 1, x)))
     behind = f.where(y < 0, angle - math.pi, angle + math.pi)
     return f.where(steep, y.sign() * (math.pi / 2) - angle, f.where(x < 0, behind, angle))
+
+
+def _arcsinh_of_positive(x: Tensor) -> Tensor:
+    """log(x + √(x² + 1)), arranged to be accurate near 0."""
+    return f.where(x.isfinite(), (x + x * (x / (1 + _hypot(x, 1)))).log1p(), x)
 
 
 def _other_leg(x: Tensor) -> Tensor:
@@ -81,7 +86,7 @@ _OF_FLOATS: dict[str, Callable[..., Tensor]] = {
     "arctan2": _arctan2,
     "sinh": lambda x: (x.expm1() - (-x).expm1()) / 2,
     "cosh": lambda x: (x.exp() + (-x).exp()) / 2,
-    "arcsinh": partial(_odd, lambda x: (x + x * (x / (1 + _hypot(x, 1)))).log1p()),
+    "arcsinh": partial(_odd, _arcsinh_of_positive),
     "arccosh": lambda x: (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(),
     "arctanh": lambda x: (x.log1p() - (-x).log1p()) / 2,
     "deg2rad": lambda x: x * (math.pi / 180),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import float64
 
 from autograd.primitives.logic import floor_divide, isfinite, sign
-from autograd.primitives.primitive import Value, define
+from autograd.primitives.primitive import Primitive, Value, define
 
 elementwise = partial(define, elementwise=True)
 
@@ -20,6 +20,10 @@ def has_nan(x: Value) -> bool:
     return x != x  # type: ignore[no-any-return]
 
 
+def _where(condition: Value, a: Value, b: Value) -> Value:
+    return np.where(condition, a, b)[()]
+
+
 def _chain(g: Value, local: Value) -> Value:
     """Multiply two factors of the chain rule. Zero wins, even against infinity or NaN.
 
@@ -27,7 +31,7 @@ def _chain(g: Value, local: Value) -> Value:
     """
     product = g * local
     if has_nan(product):
-        return np.where((g == 0) | (local == 0), 0, product)[()]
+        return _where((g == 0) | (local == 0), 0, product)
     return product
 
 
@@ -45,9 +49,9 @@ def _right_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
 
 
 chain = elementwise("chain", _chain, _left_factor_rule, _right_factor_rule)
-where = elementwise(
+where: Primitive = elementwise(
     "where",
-    lambda condition, a, b: np.where(condition, a, b)[()],
+    _where,
     None,
     lambda g, out, condition, a, b: where(condition, g, 0),
     lambda g, out, condition, a, b: where(condition, 0, g),
@@ -86,12 +90,12 @@ power = elementwise(
 
 exp = elementwise("exp", np.exp, lambda g, out, x: chain(g, out))
 expm1 = elementwise("expm1", np.expm1, lambda g, out, x: chain(g, exp(x)))
-log = elementwise("log", np.log, lambda g, out, x: chain(g, 1 / x))
+log: Primitive = elementwise("log", np.log, lambda g, out, x: chain(g, 1 / x))
 log1p = elementwise("log1p", np.log1p, lambda g, out, x: chain(g, 1 / (1 + x)))
 sqrt = elementwise("sqrt", np.sqrt, lambda g, out, x: chain(g, 0.5 / out))
 absolute = elementwise("abs", operator.abs, lambda g, out, x: chain(g, sign(x)))
 sin = elementwise("sin", np.sin, lambda g, out, x: chain(g, cos(x)))
-cos = elementwise("cos", np.cos, lambda g, out, x: chain(g, -sin(x)))
+cos: Primitive = elementwise("cos", np.cos, lambda g, out, x: chain(g, -sin(x)))
 arctan = elementwise("arctan", np.arctan, lambda g, out, x: chain(g, 1 / (1 + x * x)))
 tanh = elementwise("tanh", np.tanh, lambda g, out, x: chain(g, 1 - out * out))
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from autograd.primitives.primitive import Shape, Value, define
+from autograd.primitives.primitive import Primitive, Shape, Value, define
 
 
 def _scatter(x: Value, *indices: Value, shape: Shape) -> Value:
@@ -26,14 +26,16 @@ gather = define(
     lambda x, *indices: x[indices],
     lambda g, out, x, *indices: scatter(g, *indices, shape=x.shape),
 )
-scatter = define("scatter", _scatter, lambda g, out, x, *indices, shape: gather(g, *indices))
+scatter: Primitive = define(
+    "scatter", _scatter, lambda g, out, x, *indices, shape: gather(g, *indices)
+)
 
 
 def _windows(x: Value, *, size: Shape, stride: Shape, writeable: bool = False) -> Value:
     """Slide a window over the last axes. The result's first axes say where in the window."""
     last = tuple(range(-len(size), 0))
-    every = sliding_window_view(x, size, last, writeable=writeable)  # type: ignore[call-overload]
-    strided = np.moveaxis(every, last, range(len(size)))
+    every = sliding_window_view(x, size, last, writeable=writeable)
+    strided: Value = np.moveaxis(every, last, range(len(size)))
     return strided[(..., *[slice(None, None, step) for step in stride])]
 
 
@@ -51,7 +53,7 @@ windows = define(
     _windows,
     lambda g, out, x, size, stride: overlap_add(g, size=size, stride=stride, shape=x.shape),
 )
-overlap_add = define(
+overlap_add: Primitive = define(
     "overlap_add",
     _overlap_add,
     lambda g, out, x, size, stride, shape: windows(g, size=size, stride=stride),

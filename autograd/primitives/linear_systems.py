@@ -3,11 +3,11 @@
 import numpy as np
 
 from autograd.primitives.elementwise import chain
-from autograd.primitives.primitive import Value, define
+from autograd.primitives.primitive import Primitive, Value, define
 from autograd.primitives.products import chain_matmul, flipped
 from autograd.primitives.shapes import reshape
 
-solve = define(
+solve: Primitive = define(
     "solve",
     np.linalg.solve,
     lambda g, out, a, b: -chain_matmul(solve(flipped(a), g), flipped(out)),

@@ -34,7 +34,7 @@ def is_whole(x: Value) -> Value:
 
 
 def _require(condition: Value, *, message: str, error: type[Exception]) -> Value:
-    if np.count_nonzero(condition) != condition.size:
+    if not (np.count_nonzero(condition) == condition.size if condition.ndim else condition):
         raise error(message)
     return np.True_
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from autograd.primitives.elementwise import astype, chain, exp, log, where
 from autograd.primitives.logic import isfinite
-from autograd.primitives.primitive import Shape, Value, define
+from autograd.primitives.primitive import Primitive, Shape, Value, define
 from autograd.primitives.shapes import broadcast_to, reshape, select
 
 
@@ -22,7 +22,7 @@ def _aligned(reduced: Value, x: Value, axis: Shape) -> Value:
 
 sum = define(
     "sum",
-    lambda x, axis, keepdims: np.add.reduce(x, axis, None, None, keepdims),
+    lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
     lambda g, out, x, axis, keepdims: broadcast_to(_aligned(g, x, axis), shape=x.shape),
 )
 
@@ -34,10 +34,10 @@ def _to_winners(g: Value, out: Value, x: Value, *, axis: Shape, keepdims: bool) 
 
 
 max = define(
-    "max", lambda x, axis, keepdims: np.maximum.reduce(x, axis, None, None, keepdims), _to_winners
+    "max", lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims), _to_winners
 )
 min = define(
-    "min", lambda x, axis, keepdims: np.minimum.reduce(x, axis, None, None, keepdims), _to_winners
+    "min", lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims), _to_winners
 )
 argmax = define("argmax", lambda x, axis: x.argmax(axis))
 argmin = define("argmin", lambda x, axis: x.argmin(axis))
@@ -48,7 +48,7 @@ def _flip(x: Value, axis: int) -> Value:
     return select(x, key=(*[slice(None)] * axis, slice(None, None, -1)))
 
 
-cumsum = define(
+cumsum: Primitive = define(
     "cumsum",
     lambda x, axis: x.cumsum(axis),
     lambda g, out, x, axis: _flip(cumsum(_flip(g, axis), axis=axis), axis),

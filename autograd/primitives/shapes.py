@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.primitives.primitive import Shape, Value, define
+from autograd.primitives.primitive import Primitive, Shape, Value, define
 
 
 def _broadcast_to(x: Value, *, shape: Shape) -> Value:
@@ -19,12 +19,12 @@ def _undo(axes: Shape) -> Shape:
     return tuple(map(axes.index, range(len(axes))))
 
 
-reshape = define(
+reshape: Primitive = define(
     "reshape",
     lambda x, shape: x.reshape(shape)[()],
     lambda g, out, x, shape: reshape(g, shape=x.shape),
 )
-transpose = define(
+transpose: Primitive = define(
     "transpose",
     lambda x, axes: x.transpose(axes),
     lambda g, out, x, axes: transpose(g, axes=_undo(axes)),
@@ -43,7 +43,7 @@ def _place(x: Value, *, key: tuple[Any, ...], shape: Shape) -> Value:
 select = define(
     "select", lambda x, key: x[key], lambda g, out, x, key: place(g, key=key, shape=x.shape)
 )
-place = define("place", _place, lambda g, out, x, key, shape: select(g, key=key))
+place: Primitive = define("place", _place, lambda g, out, x, key, shape: select(g, key=key))
 
 
 def _part_of_gradient(position: int, g: Value, out: Value, *parts: Value, axis: int) -> Value:

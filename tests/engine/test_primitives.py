@@ -1,0 +1,101 @@
+"""One sweep over the table of primitives: values, and first and second derivatives."""
+
+import numpy as np
+import pytest
+
+import autograd
+from autograd.functions import apply
+from autograd.primitives import PRIMITIVES
+from tests.engine.cases import PRIMITIVE_CASES
+
+every_case = pytest.mark.parametrize(
+    ("name", "case"),
+    [
+        pytest.param(name, case, id=f"{name}-{number}")
+        for name, cases in PRIMITIVE_CASES.items()
+        for number, case in enumerate(cases)
+    ],
+)
+
+
+def slope(function, inputs, position, direction, step):
+    """A central difference along one direction of one input."""
+
+    def at(shift):
+        return function(*inputs[:position], inputs[position] + shift, *inputs[position + 1 :])
+
+    return (at(step * direction) - at(-step * direction)) / (2 * step)
+
+
+def numerical_gradient(function, inputs, position, step):
+    shape = np.shape(inputs[position])
+    directions = np.eye(np.size(inputs[position])).reshape(-1, *shape)
+    return np.reshape([slope(function, inputs, position, d, step) for d in directions], shape)
+
+
+def test_every_primitive_has_a_case():
+    assert PRIMITIVE_CASES.keys() == PRIMITIVES.keys()
+
+
+@every_case
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_value_and_derivatives(name, case, dtype, run):
+    """The scalar is Σ (op + 1)², so that even a linear rule is differentiated again."""
+    floats = tuple(at for at, x in enumerate(case.inputs) if x.dtype.kind == "f")
+    inputs = [x.astype(dtype) if at in floats else x for at, x in enumerate(case.inputs)]
+    varied = floats if PRIMITIVES[name].derivatives else ()
+    primitive, settings = PRIMITIVES[name], case.settings
+
+    def operation(*xs):
+        return apply(primitive, *xs, **settings)
+
+    def scalar(*xs):
+        return ((operation(*xs) + 1) ** 2).sum()
+
+    def summed_gradient(*xs):
+        return sum(g.sum() for g in autograd.grad(scalar, varied)(*xs))
+
+    def everything(*xs):
+        if not varied:
+            return operation(*xs), (), ()
+        first, second = (autograd.grad(f, varied)(*xs) for f in (scalar, summed_gradient))
+        return operation(*xs), first, second
+
+    value, first, second = run(everything)(*inputs)
+
+    expected = case.expected(*inputs)
+    assert (value.shape, value.dtype) == (expected.shape, expected.dtype)
+    tolerance = 1e-5 if dtype is np.float32 else 1e-12
+    if name != "require":  # it has only to raise nothing; a program never reads its result
+        np.testing.assert_allclose(value.numpy(), expected, tolerance, tolerance)
+
+    def reference(*xs):
+        return ((case.expected(*xs) + 1) ** 2).sum()
+
+    def summed_reference(*xs):
+        return sum(slope(reference, xs, at, 1, 1e-4) for at in varied)
+
+    exact = [x.astype(float) if at in floats else x for at, x in enumerate(inputs)]
+    for order, function, found in [(1, reference, first), (2, summed_reference, second)]:
+        tolerance = 1e-3 if dtype is np.float32 else 1e-6 if order == 1 else 1e-4
+        for at, gradient in zip(varied, found, strict=True):
+            wanted = numerical_gradient(function, exact, at, 1e-6 if order == 1 else 1e-4)
+            assert (gradient.shape, gradient.dtype) == (wanted.shape, dtype)
+            scale = max(1, abs(wanted).max())
+            np.testing.assert_allclose(gradient.numpy(), wanted, 0, tolerance * scale)
+
+
+@every_case
+def test_whole_jacobians_to_second_order(name, case):
+    """This takes each rule through the walk that carries many rows at once."""
+    if not PRIMITIVES[name].derivatives:
+        inputs = [autograd.Tensor(x, x.dtype.kind == "f") for x in case.inputs]
+        assert not apply(PRIMITIVES[name], *inputs, **case.settings).requires_grad
+        return
+
+    def operation(*xs):
+        return (apply(PRIMITIVES[name], *xs, **case.settings) + 1).sin()
+
+    floats = tuple(at for at, x in enumerate(case.inputs) if x.dtype.kind == "f")
+    assert autograd.gradcheck(operation, *case.inputs)
+    assert autograd.gradcheck(autograd.jacobian(operation, floats), *case.inputs)
