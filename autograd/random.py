@@ -106,4 +106,4 @@ def normal(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> Te
 
 def permutation(count: int) -> NDArray[np.int64]:
     """The numbers below `count` in a random order, as a NumPy array."""
-    return np.random.default_rng(wrap(_bits(())).item()).permutation(count)
+    return wrap(_bits(count)).numpy().argsort()

@@ -37,6 +37,7 @@ class Optimizer:
             for w in self.parameters
         ]
         self._steps = Tensor(np.zeros(len(self.parameters)))
+        self._in_step = True  # while the counts are equal, one of them serves for all
         self._lr = Tensor(0.0)
         self.lr = lr
         # Only our own rules are known to be safe to replay.
@@ -81,8 +82,9 @@ class Optimizer:
             _follow_dtype(w, state)
             g = w.grad
             rows.append(None if g is None else (w, *state, g))
+        self._in_step = self._in_step and all(rows)
         steps = self._steps + (1 if all(rows) else np.array([row is not None for row in rows]))
-        autograd.update_each(self.update, rows, self._lr, steps)
+        autograd.update_each(self.update, rows, self._lr, steps[0] if self._in_step else steps)
         self._steps.assign(steps)
 
     def _named_tensors(self) -> dict[str, Tensor]:
@@ -107,6 +109,7 @@ class Optimizer:
             _follow_dtype(w, tensors)
         for name, tensor in self._named_tensors().items():
             tensor.assign(state[name])
+        self._in_step = len(set(self._steps.tolist())) == 1
 
     def __repr__(self) -> str:
         settings = [f"{name}={getattr(self, name)}" for name in ("lr", *self.setting_names)]

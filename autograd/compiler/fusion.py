@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from autograd.compiler.program import PICK, Program, Var, is_users
 from autograd.primitives import Shape, gathering, logic, reductions, shapes
+from autograd.primitives import elementwise as each
 
 # These loop over their input and pile it into their output, so they can end a group.
 ACCUMULATING = frozenset(
@@ -20,6 +21,10 @@ ACCUMULATING = frozenset(
         logic.require,
     }
 )
+# SIMD makes these many times quicker, but only in a long loop. So where rows are short they
+# stand alone, and their loop runs straight through the array.
+_COSTLY = frozenset({each.exp, each.expm1, each.log, each.log1p, each.tanh})
+_SHORT_ROW = 64
 _MOST_MEMBERS = 40  # numba's compile time grows faster than a function's length
 
 
@@ -40,6 +45,10 @@ class Group:
 def _is_fusable(var: Var) -> bool:
     # A user's primitive stays alone, so that if numba refuses it, nothing else slows down.
     return var.primitive is PICK or (var.primitive.elementwise and not is_users(var.primitive))
+
+
+def _stands_alone(var: Var) -> bool:
+    return var.primitive in _COSTLY and len(var.shape) > 1 and 1 < var.shape[-1] < _SHORT_ROW
 
 
 def _loop_shape(var: Var) -> Shape | None:
@@ -63,6 +72,7 @@ def fuse(program: Program) -> list[Group]:
             first >= 0
             and _is_fusable(var)
             and groups[first].shape == var.shape
+            and not (_stands_alone(var) or _stands_alone(groups[first].members[-1]))
             and first not in needs_memory[var]
             and len(groups[first].members) < _MOST_MEMBERS
         ):

@@ -138,6 +138,11 @@ class Guard:
             self._queue += thing.values()
         elif isinstance(thing, tuple | frozenset):
             self._queue += thing
+        elif isinstance(thing, list) and len(thing) <= 16:  # spelled out, it is quicker
+            self._checks[f"len({name}) == {len(thing)}"] = None
+            for index, item in enumerate(thing):
+                self._expect(f"{name}[{index}]", item)
+            self._queue += thing
         elif isinstance(thing, list | set | deque):
             self._checks[f"items({name}, {self._name(list(thing))})"] = None
             self._queue += thing

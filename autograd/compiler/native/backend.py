@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from autograd.compiler.fusion import ACCUMULATING, Group
-from autograd.compiler.memory import Array, address
+from autograd.compiler.memory import Array, address, aligned_bytes
 from autograd.compiler.native import blas, kernels
 from autograd.compiler.native.cache import kernel_address
-from autograd.compiler.native.kernels import DRIVER, ROW_LENGTH, Kernel
+from autograd.compiler.native.kernels import DRIVER, ROW_LENGTH, TILE, Kernel
 from autograd.compiler.native.spelling import has_spelling, is_native
-from autograd.compiler.numpy_backend import Call, NumpyBackend, spell
+from autograd.compiler.numpy_backend import NumpyBackend
+from autograd.compiler.numpy_calls import Call, spell
 from autograd.compiler.program import Var, is_users
 from autograd.primitives import gathering, products, shapes
 
@@ -76,10 +77,15 @@ class NumbaBackend(NumpyBackend):
 
     def _product_rows(self, group: Group, var: Var) -> list[_Row]:
         a, b, out = (self.memory[x] for x in (*var.inputs, var))
-        arguments = blas.gemm_arguments(a, b, out)
-        if arguments is None:
+        if not blas.suits(a, b, out):
             return [_Row(group)]
-        rows = [_Row(group, blas.gemm_address(var.dtype), arguments)]
+        rows = []
+        if not b.flags.c_contiguous and min(b.shape) >= TILE and len(a) >= 2 * TILE:
+            # For `x @ w.T`: BLAS's small products are twice as quick along the rows of b.
+            upright = aligned_bytes(b.nbytes).view(b.dtype).reshape(b.shape)
+            rows.append(_kernel_row(group, kernels.transposing_kernel(b.T, upright)))
+            b = upright
+        rows.append(_Row(group, blas.gemm_address(var.dtype), blas.gemm_arguments(a, b, out)))
         if var.primitive is products.chain_matmul:
             rows.append(_kernel_row(group, kernels.nan_check_kernel(out)))
         return rows

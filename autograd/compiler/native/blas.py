@@ -29,13 +29,14 @@ def gemm_address(dtype: np.dtype[Any]) -> int:
     return int(get_pointer(capsule, get_name(capsule)))
 
 
-def gemm_arguments(a: Array, b: Array, out: Array) -> list[Array] | None:
-    """What gemm takes to compute `out = a @ b`, or None if this product is not for gemm."""
-    if not (a.ndim == b.ndim == 2 and out.dtype.kind == "f"):
-        return None
+def suits(a: Array, b: Array, out: Array) -> bool:
+    matrices = a.ndim == b.ndim == 2 and out.dtype.kind == "f"
+    return matrices and a.size * b.shape[1] <= _MOST_MULTIPLICATIONS
+
+
+def gemm_arguments(a: Array, b: Array, out: Array) -> list[Array]:
+    """What gemm takes to compute `out = a @ b`."""
     (rows, inner), columns = a.shape, b.shape[1]
-    if rows * inner * columns > _MOST_MULTIPLICATIONS:
-        return None
     # BLAS reads matrices by columns, so it sees each transposed, and computes outᵀ = bᵀ aᵀ.
     (b_flag, b_step), (a_flag, a_step) = (
         (b"N", x.shape[1]) if x.flags.c_contiguous else (b"T", x.shape[0]) for x in (b, a)

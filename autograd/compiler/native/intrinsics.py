@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic as numba_intrinsic
 
-from autograd.compiler.native.kernels import ROW_LENGTH
+from autograd.compiler.native.kernels import ROW_LENGTH, TILE
 
 # An intrinsic is given its arguments' types, and returns its signature and a function to emit it.
 intrinsic: Callable[[Callable[..., Any]], Any] = numba_intrinsic
@@ -26,11 +26,6 @@ def pointer(typing: Any, address: Any, element: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(kind))
 
     return kind(address, element), emit
-
-
-@intrinsic
-def address_of(typing: Any, pointer: Any) -> Any:
-    return _emits(types.int64(pointer), lambda builder, value: builder.ptrtoint(value, _WORD))
 
 
 @intrinsic
@@ -114,6 +109,39 @@ def truncate(typing: Any, x: Any) -> Any:
         )
 
     return _emits(types.int64(x), emit)
+
+
+@intrinsic
+def transpose_tile(
+    typing: Any, source: Any, source_step: Any, target: Any, target_step: Any
+) -> Any:
+    """Copy a square of TILE × TILE elements, transposed, through vector registers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row_type = ir.VectorType(context.get_value_type(source.dtype), TILE)
+
+        def row(start: Any, step: Any, index: int) -> Any:
+            place = builder.gep(start, [builder.mul(step, _WORD(index))])
+            return builder.bitcast(place, row_type.as_pointer())
+
+        def interleave(a: Any, b: Any, first: int) -> Any:
+            order = [first + at // 2 + at % 2 * TILE for at in range(TILE)]
+            return builder.shuffle_vector(a, b, ir.VectorType(ir.IntType(32), TILE)(order))
+
+        rows = [builder.load(row(values[0], values[1], at), align=1) for at in range(TILE)]
+        for _ in range(TILE.bit_length() - 1):  # three perfect shuffles transpose 8 rows
+            pairs = zip(rows[: TILE // 2], rows[TILE // 2 :], strict=True)
+            rows = [interleave(a, b, first) for a, b in pairs for first in (0, TILE // 2)]
+        for at, vector in enumerate(rows):
+            builder.store(vector, row(values[2], values[3], at), align=1)
+        return _WORD(0)
+
+    return types.int64(source, types.int64, target, types.int64), emit
+
+
+@intrinsic
+def shifted(typing: Any, start: Any, count: Any) -> Any:
+    return _emits(start(start, types.int64), lambda builder, value, by: builder.gep(value, [by]))
 
 
 @intrinsic

@@ -24,6 +24,7 @@ from autograd.compiler.program import PICK, Var
 from autograd.primitives import Shape, gathering, logic, reductions, shapes
 
 MOST_POINTERS = 12
+TILE = 8
 
 
 @dataclass
@@ -247,6 +248,22 @@ def indexing_kernel(var: Var, memory: Memory) -> Kernel:
     return kernel
 
 
+def transposing_kernel(source: Array, target: Array) -> Kernel:
+    """Both lengths are at least TILE. The last tile of a row may overlap the one before it."""
+    kernel = Kernel()
+    old, new = kernel.pointer(source), kernel.pointer(target)
+    rows, columns = map(kernel.number, source.shape)
+    kernel.lines += [
+        f"for row in range(0, {rows}, {TILE}):",
+        f"    i = smaller(row, {rows} - {TILE})",
+        f"    for column in range(0, {columns}, {TILE}):",
+        f"        j = smaller(column, {columns} - {TILE})",
+        f"        tile = shifted({old}, i * {columns} + j)",
+        f"        transpose_tile(tile, {columns}, shifted({new}, j * {rows} + i), {rows})",
+    ]
+    return kernel
+
+
 def nan_check_kernel(array: Array) -> Kernel:
     kernel = Kernel()
     pointer, count = kernel.pointer(array), kernel.number(np.size(array))
@@ -266,7 +283,7 @@ DRIVER = f"""def kernel(row: int64, left):
     while left > 0:
         if row[0] == 0 or call_row(row) & row[1]:
             break
-        row = pointer(address_of(row) + {8 * ROW_LENGTH}, int64)
+        row = shifted(row, {ROW_LENGTH})
         left -= 1
     return left
 """
