@@ -13,7 +13,7 @@ from autograd.composites.axes import axes_in_order_given
 from autograd.composites.shapes import moveaxis, reshape
 from autograd.errors import ShapeError
 from autograd.operand import T
-from autograd.primitives import gathering
+from autograd.primitives import elementwise, gathering
 
 Labels: TypeAlias = list[str | int]  # one per axis: a letter, or a number for an axis of `...`
 
@@ -21,7 +21,7 @@ Labels: TypeAlias = list[str | int]  # one per axis: a letter, or a number for a
 def dot(a: T, b: Any) -> T:
     """`a @ b` for vectors and matrices, and as NumPy's `dot` for other ranks."""
     if a.ndim == 0 or np.ndim(b) == 0:
-        return a * b
+        return elementwise.multiply.of(a, b)
     product: T = a @ b if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
     return product
 

@@ -33,7 +33,8 @@ def _odd(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 def _hypot(a: Tensor, b: Any) -> Tensor:
     larger = f.maximum(abs(a), abs(b)).detach()
     unit = f.where(larger.isfinite() & (larger > 0), larger, 1)  # so that no square overflows
-    return unit * root((a / unit) ** 2 + (b / unit) ** 2)
+    squares: Tensor = (a / unit) ** 2 + (b / unit) ** 2
+    return unit * root(squares)
 
 
 def _arctan2(y: Tensor, x: Tensor) -> Tensor:

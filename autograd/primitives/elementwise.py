@@ -21,7 +21,8 @@ def has_nan(x: Value) -> bool:
 
 
 def _where(condition: Value, a: Value, b: Value) -> Value:
-    return np.where(condition, a, b)[()]
+    chosen: Value = np.where(condition, a, b)
+    return chosen[()]
 
 
 def _chain(g: Value, local: Value) -> Value:
