@@ -31,7 +31,8 @@ LIBRARIES = {"glassgrad": nn.estimators, "scikit-learn": neural_network}
 RACES = {
     "digits": ("digits", (100,), 200, 200),
     "digits-small-batches": ("digits", (64, 32), 32, 50),
-    "fashion": ("fashion", (256, 128, 100), 128, 5),
+    "fashion": ("fashion", (256, 128, 100), 128, 20),
+    "fashion-short": ("fashion", (256, 128, 100), 128, 5),
 }
 
 

@@ -29,11 +29,12 @@ class Examples:
         """These examples' rows of `y` or `weights`."""
         return take_rows(array, slice(None) if self.rows is None else self.rows)
 
-    def split(self, held_out: Any, seed: int) -> tuple[Examples, Examples]:
+    def split(self, held_out: Any) -> tuple[Examples, Examples]:
         """Set aside a random share of the rows, or those that a mask or row numbers select."""
         is_held = np.zeros(len(self), bool)
         if isinstance(held_out, Real) and 0 < float(held_out) < 1:
-            with autograd.random.seeded(seed):
+            # The same rows every time, so that a second `fit` never trains on the first's.
+            with autograd.random.seeded(0):
                 order = autograd.random.permutation(len(self))
             is_held[order[: max(1, round(float(held_out) * len(self)))]] = True
         elif np.ndim(held_out) == 1 and np.asarray(held_out).dtype.kind in "iub":

@@ -88,8 +88,7 @@ def fit(
     step = Step(model, loss, _optimizer_for(model, optimizer, schedule), penalty, max_grad_norm)
 
     file = RunFile(checkpoint, resume)
-    split_seed = file.earlier.get("split_seed", autograd.random.get_state())
-    training, held_out = _examples(model, x, y, sample_weight, validation, split_seed)
+    training, held_out = _examples(model, x, y, sample_weight, validation)
     size = len(training) if batch_size is None else whole_number("batch_size", batch_size)
     normalizes = any(isinstance(module, BatchNorm1d) for module in model.modules())
     batches = Batches(training, size, 2 if normalizes else 1, STEPS_PER_SNAPSHOT)
@@ -112,7 +111,7 @@ def fit(
             stopping=stopping,
             callback=callback,
         )
-        file.attach(loop, split_seed)
+        file.attach(loop)
         with progress_bar(progress, loop.history, epochs) as show:
             loop.run(epochs, show)
     return loop.history
@@ -144,7 +143,7 @@ def _optimizer_for(model: Module, optimizer: Any, schedule: Any) -> optim.Optimi
 
 
 def _examples(
-    model: Module, x: Any, y: Any, sample_weight: Any, validation: Any, split_seed: int
+    model: Module, x: Any, y: Any, sample_weight: Any, validation: Any
 ) -> tuple[Examples, Examples | None]:
     """The examples to train on, and those to validate on."""
     inputs, targets = checked_pair(x, y)
@@ -154,7 +153,7 @@ def _examples(
         return examples, None
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
     if not (is_pair and hasattr(validation[0], "__len__")):
-        return examples.split(validation, split_seed)
+        return examples.split(validation)
     names = ("validation x", "validation y")
     for ours, theirs, name in zip((x, y), validation, names, strict=True):
         refuse_other_columns(ours, theirs, name)

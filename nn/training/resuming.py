@@ -28,7 +28,7 @@ class RunFile:
                 raise ValueError(f"{path} was not written by fit; read it with nn.load_checkpoint")
         self.earlier = self._parts.get("fit", {})
 
-    def attach(self, loop: Loop, split_seed: int) -> None:
+    def attach(self, loop: Loop) -> None:
         """Bring the loop to where the file left off, and have it write the file from now on."""
         if (path := self.path) is None:
             return
@@ -42,7 +42,7 @@ class RunFile:
             loop.stepper.follow_changes()
 
         def save() -> None:
-            run: dict[str, Any] = {"history": vars(loop.history), "split_seed": split_seed}
+            run: dict[str, Any] = {"history": vars(loop.history)}
             parts: dict[str, Any] = {"fit": run}
             if stopping is not None:
                 run |= {"best": stopping.best, "waited": stopping.waited}

@@ -21,9 +21,9 @@ Penalty: TypeAlias = Callable[[Any], Tensor]
 BACKENDS = ("eager", "numpy", "numba")
 
 # The choice of backend rests on these estimates and never on a clock, so seeded runs repeat.
-_STEPS_WORTH_TRACING = 100
-_NUMBA_SAVES_PER_STEP, _NUMBA_SAVES_PER_PARAMETER = 60e-6, 2e-9  # seconds
-_NUMBA_START = 3.0  # seconds to import it and compile a step for the first time
+_STEPS_WORTH_TRACING, _PARAMETERS_WORTH_TRACING = 100, 50_000
+_NUMBA_SAVES_PER_STEP, _NUMBA_SAVES_PER_PARAMETER = 60e-6, 1.5e-9  # seconds
+_NUMBA_START = 1.5  # seconds to import it and compile a step for the first time
 # A callback that keeps changing the model would have it compiled again for each epoch.
 _MOST_COMPILATIONS = 3
 
@@ -67,7 +67,7 @@ class Step:
 
 def backend_for(steps: int, parameters: int) -> str | None:
     """The backend that should finish this much work first. None is numba, where it is installed."""
-    if steps < _STEPS_WORTH_TRACING:
+    if steps < _STEPS_WORTH_TRACING and parameters < _PARAMETERS_WORTH_TRACING:
         return "eager"
     saved = steps * (_NUMBA_SAVES_PER_STEP + parameters * _NUMBA_SAVES_PER_PARAMETER)
     return None if saved > _NUMBA_START else "numpy"

@@ -109,7 +109,8 @@ def test_validation_and_metrics_are_measured_in_evaluation_mode(data, fresh, fit
 @pytest.mark.parametrize("validation", [0.25, np.arange(5), [3, 9, 1, 0, 2], np.arange(20) < 5])
 def test_held_out_rows_are_never_trained_on(fit, validation):
     model, x = Recorder(False), np.arange(20.0)[:, None]
-    fit(model, x, x, loss=nn.mse_loss, validation=validation, epochs=2)
+    for _ in range(2):
+        fit(model, x, x, loss=nn.mse_loss, validation=validation, epochs=1)
     trained, held, trained_again, held_again = map(set, model.batches)
     assert (len(trained), len(held), len(trained | held)) == (15, 5, 20)
     assert (trained, held) == (trained_again, held_again)
