@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import autograd
-from benchmarks.entries import torch_entries
+from benchmarks.entries import jax_entries, torch_entries
 from benchmarks.rows import MODES, Entry, Row, Timer, like_with_like
 from benchmarks.tasks import Array
 from benchmarks.timing import calling
@@ -15,6 +15,8 @@ from benchmarks.with_glassgrad import in_mode
 
 # Takes a library's tanh and its constant matrix, and returns the function to differentiate.
 Maker = Callable[[Any, Any], Callable[[Any], Any]]
+
+_JAX_TRANSFORMS = {"grad": ["grad"], "jacobian": ["jacrev", "jacfwd"], "hessian": ["hessian"]}
 
 
 def _rosenbrock(tanh: Any, w: Any) -> Callable[[Any], Any]:
@@ -56,10 +58,12 @@ def _torch(transform: str, make: Maker, size: int) -> Timer:
     return calling(derivative, points)
 
 
-def _jax(transform: str, make: Maker, size: int) -> Timer:
+def _jax(make: Maker, size: int, transform: str) -> Timer:
     import jax
 
-    jax.config.update("jax_enable_x64", True)
+    from benchmarks.with_jax import use_dtype
+
+    use_dtype("float64")
     w, points = _data(size)
     function = make(jax.numpy.tanh, jax.numpy.array(w))
     return calling(jax.jit(getattr(jax, transform)(function)), points, jax.block_until_ready)
@@ -78,10 +82,5 @@ def rows() -> Iterator[Row]:
                 f"{transform} of {name}, {size:,} inputs",
                 [Entry(mode, partial(_ours, *case, mode)) for mode in MODES],
                 torch_entries(partial(_torch, *case)),
-                [
-                    Entry("jax.jit", partial(_jax, variant, make, size), variant)
-                    for variant in (
-                        ["jacrev", "jacfwd"] if transform == "jacobian" else [transform]
-                    )
-                ],
+                jax_entries("jax.jit", partial(_jax, make, size), _JAX_TRANSFORMS[transform]),
             )

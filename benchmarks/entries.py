@@ -1,7 +1,7 @@
 """Each library's entries for a training step. A peer is imported only when a row needs it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -12,8 +12,9 @@ from benchmarks.tasks import Task
 from benchmarks.timing import calling
 
 
-def later(module: str, function: str, *arguments: Any) -> Callable[[], Any]:
-    return lambda: getattr(import_module(f"benchmarks.{module}"), function)(*arguments)
+def later(module: str, function: str, *arguments: Any) -> Callable[..., Any]:
+    """Like `partial`, for a function whose module is not to be imported yet."""
+    return lambda *more: getattr(import_module(f"benchmarks.{module}"), function)(*arguments, *more)
 
 
 def _stepping(task: Task, make_step: Callable[[], Any]) -> Timer:
@@ -43,12 +44,25 @@ def jax_variants(task: Task) -> list[str]:
     layouts = ["", ", vector"] if len(sizes) > 1 and sum(sizes) < 100_000 else [""]
     variants = [rule + layout for rule in rules for layout in layouts]
     if task.uses("Dropout"):
-        variants += [f"{variant}, rbg" for variant in variants[-2:]]
+        variants.insert(0, f"{variants[-1]}, rbg")
     return variants
 
 
-def jax_steps(task: Task) -> list[Entry]:
+def jax_entries(
+    library: str, build: Callable[[str], Timer], variants: Sequence[str]
+) -> list[Entry]:
+    """Every variant on the calling thread, and the last with JAX's usual asynchronous dispatch.
+
+    That can be a little quicker or twice as slow, from one second to the next, so both are raced.
+    """
     return [
-        Entry("jax.jit", later("with_jax", "step_timer", task, variant), variant)
-        for variant in jax_variants(task)
+        *(
+            Entry(library, later("with_jax", "synchronously", partial(build, variant)), variant)
+            for variant in variants
+        ),
+        Entry(f"{library}, async", partial(build, variants[-1]), variants[-1]),
     ]
+
+
+def jax_steps(task: Task) -> list[Entry]:
+    return jax_entries("jax.jit", later("with_jax", "step_timer", task), jax_variants(task))

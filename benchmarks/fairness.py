@@ -1,7 +1,8 @@
 """A check on the benchmarks themselves: every library's steps must give the same losses."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from benchmarks.tasks import Task
 
 def _difference(task: Task) -> float:
     """The largest relative difference from our losses, over the first steps on one batch."""
-    makers = [
+    makers: list[Callable[[], Any]] = [
         partial(with_glassgrad.training_step, task, "eager"),
         later("with_torch", "training_step", task),
         later("with_jax", "training_step", task, jax_variants(task)[-1]),

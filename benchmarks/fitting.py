@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import nn
-from benchmarks.entries import jax_variants, later
+from benchmarks.entries import jax_entries, jax_variants, later
 from benchmarks.rows import Entry, Race, Row, Target, Timer
 from benchmarks.tasks import SMALL, TINY, Task
 from benchmarks.with_glassgrad import model_for
@@ -37,9 +37,7 @@ def _epochs(task: Task, rows: int, backend: str) -> Timer:
 def rows() -> Iterator[Row]:
     for task in TINY, SMALL:
         for size in 1_440, 16_000:
-            scan = [
-                Entry("lax.scan", later("with_jax", "epoch_timer", task, size, variant), variant)
-                for variant in jax_variants(task)
-            ]
+            epoch = later("with_jax", "epoch_timer", task, size)
+            scan = jax_entries("lax.scan", epoch, jax_variants(task))
             ours = Entry("numba", partial(_epochs, task, size, "numba"))
             yield Race(f"fit epoch {task.name}, {size:,} rows", ours, scan, Target(1, 2))

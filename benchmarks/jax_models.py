@@ -48,16 +48,17 @@ def forward(task: Task, w: Weights, statistics: Weights, key: Any, x: Any) -> tu
     if x.ndim == 4:
         x = x.transpose(0, 2, 3, 1)  # XLA convolves fastest with channels last
     for at, (kind, *settings) in enumerate(task.layers):
-        weight, bias = w.get(f"{at}.weight"), w.get(f"{at}.bias")
+        weight: Any = w.get(f"{at}.weight")
+        bias: Any = w.get(f"{at}.bias")
         match kind:
             case "Linear":
                 x = x @ weight + bias
             case "Residual":
                 x = x + x @ w[f"{at}.block.weight"] + w[f"{at}.block.bias"]
             case "Bias":
-                x = x + jnp.ravel(w[f"{at}.bias"])
+                x = x + bias.ravel()
             case "Embedding":
-                x = w[f"{at}.weight"][x]
+                x = weight[x]
             case "Dropout":
                 keep = 1 - settings[0]
                 kept = jax.random.bernoulli(jax.random.fold_in(key, at), keep, x.shape)
@@ -72,8 +73,7 @@ def forward(task: Task, w: Weights, statistics: Weights, key: Any, x: Any) -> tu
                 x = jax.nn.standardize(x, epsilon=1e-5) * weight + bias
             case "Conv2d":
                 layout = "NHWC", "HWIO", "NHWC"
-                kernel = w[f"{at}.weight"]
-                x = jax.lax.conv_general_dilated(x, kernel, (1, 1), "VALID", None, None, layout)
+                x = jax.lax.conv_general_dilated(x, weight, (1, 1), "VALID", None, None, layout)
                 x = x + bias
             case "MaxPool2d":
                 window = 1, settings[0], settings[0], 1

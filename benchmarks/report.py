@@ -53,7 +53,7 @@ class Outcome:
         seconds, peer = self.timed(self.race.peers)[0]
         beside = [
             f"{name} {shown(time, 's')}: {shown(time / self.ours, 'x')}"
-            for time, name in self.timed(self.race.beside)
+            for time, name in self.timed(self.race.beside)[:1]
         ]
         goals = [self.race.target.required, self.race.target.aim]
         return [

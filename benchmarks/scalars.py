@@ -50,7 +50,7 @@ def _network(
         for w in parameters:
             w.grad = no_gradient
         outputs = [output([constant(x[at, 0]), constant(x[at, 1])]) for at in range(len(x))]
-        loss = sum((1 - z * constant(y[at])).relu() for at, z in enumerate(outputs)) / len(x)
+        loss: Any = sum((1 - z * constant(y[at])).relu() for at, z in enumerate(outputs)) / len(x)
         loss.backward()
         return loss
 

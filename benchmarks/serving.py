@@ -10,7 +10,7 @@ from typing import Any
 
 import autograd
 import nn
-from benchmarks.entries import later, torch_entries
+from benchmarks.entries import jax_entries, later, torch_entries
 from benchmarks.rows import MODES, Entry, Race, Row, Timer, like_with_like
 from benchmarks.tasks import LARGE, SMALL, Task, mlp
 from benchmarks.timing import calling
@@ -66,7 +66,11 @@ def rows() -> Iterator[Row]:
             f"predict {task.name}",
             [Entry(mode, partial(_predict, task, mode)) for mode in MODES],
             torch_entries(later("with_torch", "predict_timer", task)),
-            [Entry("jax.jit", later("with_jax", "predict_timer", task))],
+            jax_entries(
+                "jax.jit",
+                later("with_jax", "predict_timer", task),
+                ["passed weights", "fixed weights"],
+            ),
         )
         for kind in "MLPClassifier", "MLPRegressor":
             ours = Entry("eager", partial(_estimator, "nn.estimators", kind, task))

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.entries import jax_steps, our_step, torch_steps
 from benchmarks.rows import Entry, Race, Row, Target, Timer
-from benchmarks.tasks import LARGE, MEDIUM, OPTIMIZERS, SMALL, TINY, Task, mlp
+from benchmarks.tasks import LARGE, MEDIUM, OPTIMIZERS, SMALL, TINY, Array, Task, mlp
 from benchmarks.timing import calling
 
 SMALL_TASKS = [
@@ -25,7 +25,7 @@ SMALL_TASKS = [
 def _products_alone(task: Task) -> Timer:
     """The matrix products that a step cannot do without, in NumPy, into arrays made beforehand."""
     random = np.random.default_rng(0)
-    products = []
+    products: list[tuple[Array, Array, Array]] = []
     for _, inputs, outputs in (layer for layer in task.layers if layer[0] == "Linear"):
         shapes = (task.batch, inputs), (outputs, inputs), (task.batch, outputs)
         x, w, g = (random.standard_normal(shape, np.float32) for shape in shapes)

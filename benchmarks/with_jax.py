@@ -1,6 +1,7 @@
 """Tasks in JAX: one jitted step, whose whole state is a flat list of donated buffers."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
+from jaxlib.xla_client import make_cpu_client
 
 from benchmarks.jax_models import LOSSES, forward, initial
 from benchmarks.rows import Timer
@@ -22,6 +24,23 @@ _OPTAX: dict[str, Callable[..., Any]] = {
     "Adam": optax.adam,
     "AdamW": lambda lr: optax.adamw(lr, weight_decay=0.01),
 }
+# What `jax_cpu_enable_async_dispatch=False` gives; that setting cannot change within a process.
+_SYNCHRONOUS = make_cpu_client(asynchronous=False).devices()[0]
+
+
+def synchronously(build: Callable[[], Timer]) -> Timer:
+    with jax.default_device(_SYNCHRONOUS):
+        timer = build()
+
+    def timer_on_device(count: int) -> float:
+        with jax.default_device(_SYNCHRONOUS):
+            return timer(count)
+
+    return timer_on_device
+
+
+def use_dtype(dtype: str) -> None:
+    jax.config.update("jax_enable_x64", dtype == "float64")  # type: ignore[no-untyped-call]
 
 
 def _plain_adam(lr: float) -> Any:
@@ -42,7 +61,7 @@ def _plain_adam(lr: float) -> Any:
 
 def _pure_step(task: Task, variant: str) -> tuple[Callable[..., Any], list[Any]]:
     """`step(state, x, y) -> (state, loss)`, and the first state."""
-    jax.config.update("jax_enable_x64", task.dtype == "float64")
+    use_dtype(task.dtype)
     kind, settings = OPTIMIZERS[task.optimizer]
     optimizer = (_plain_adam if "plain" in variant else _OPTAX[kind])(*settings.values())
     parameters, statistics = initial(task)
@@ -57,7 +76,7 @@ def _pure_step(task: Task, variant: str) -> tuple[Callable[..., Any], list[Any]]
         return LOSSES[task.loss](outputs, y).mean(), statistics
 
     def step(state: list[Any], x: Any, y: Any) -> Any:
-        w, moments, statistics, count = structure.unflatten(state)
+        w, moments, statistics, count = jax.tree.unflatten(structure, state)
         key = None
         if count is not None:
             key, count = jax.random.key(count, impl=generator), count + 1
@@ -111,8 +130,13 @@ def epoch_timer(task: Task, rows: int, variant: str) -> Timer:
     return calling(shuffled_epoch, wait=jax.block_until_ready)
 
 
-def predict_timer(task: Task) -> Timer:
-    jax.config.update("jax_enable_x64", False)
+def predict_timer(task: Task, variant: str) -> Timer:
+    use_dtype(task.dtype)
     parameters, _ = initial(task)
-    outputs = jax.jit(lambda x: forward(task, parameters, {}, None, x)[0])
+
+    def model(w: Any, x: Any) -> Any:
+        return forward(task, w, {}, None, x)[0]
+
+    fixed = variant == "fixed weights"
+    outputs = jax.jit(partial(model, parameters)) if fixed else partial(jax.jit(model), parameters)
     return calling(lambda x: np.asarray(outputs(x)), task.input_batches())
