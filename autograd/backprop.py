@@ -31,11 +31,8 @@ def backpropagate(
         if primitive is None or upstream is None:
             continue
         settings, saved = node.settings, node.saved
-        known = (upstream, node if on_tensors else node._value)
-        given = known + (node.inputs if on_tensors else saved)
-        position = -1
-        for parent in node.inputs:
-            position += 1  # enumerate() would add a tenth to the time of a graph of scalars
+        given = (upstream, node, *node.inputs) if on_tensors else (upstream, node._value, *saved)
+        for position, parent in enumerate(node.inputs):
             if parent not in gradients:
                 continue
             rule: Any = primitive.derivatives[position]

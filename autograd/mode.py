@@ -34,7 +34,10 @@ current_mode = _mode.get
 def changed_mode(**changes: Any) -> Iterator[None]:
     """Set some of the switches for the length of a `with` block."""
     outer = current_mode()
-    token = _mode.set(Mode(**{name: getattr(outer, name) for name in Mode.__slots__} | changes))
+    mode = Mode(outer.grad_enabled, outer.differentiating, outer.anomaly, outer.trace)
+    for name, value in changes.items():
+        setattr(mode, name, value)
+    token = _mode.set(mode)
     try:
         yield
     finally:

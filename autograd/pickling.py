@@ -2,8 +2,15 @@
 
 from typing import Any
 
-from autograd.graph import Node, topological_order
+from autograd.graph import topological_order
 from autograd.primitives import Value
+
+
+class _Records(list[tuple[Any, ...]]):
+    """The inner nodes of a graph. Values never change, so a copy can share them."""
+
+    def __deepcopy__(self, memo: object) -> "_Records":
+        return self
 
 
 def reduce_tensor(tensor: Any) -> tuple[Any, ...]:
@@ -15,10 +22,10 @@ def reduce_tensor(tensor: Any) -> tuple[Any, ...]:
     leaves = [node for node in order if node.is_leaf]
     inner = [node for node in order if not node.is_leaf]
     place = {node: index for index, node in enumerate(leaves + inner)}
-    records = [
+    records = _Records(
         (
             node.primitive,
-            [place[parent] if isinstance(parent, Node) else None for parent in node.inputs],
+            tuple(map(place.get, node.inputs)),
             node.saved,
             node.settings,
             node._read(),
@@ -26,7 +33,7 @@ def reduce_tensor(tensor: Any) -> tuple[Any, ...]:
             node.name,
         )
         for node in inner
-    ]
+    )
     return _rebuild_graph, (type(tensor), leaves, records)
 
 

@@ -97,6 +97,11 @@ def _differentiate(
     arguments, own_leaves = list(args), set()
     with changed_mode(grad_enabled=True, differentiating=True):
         for position in sorted(set(positions)):
+            if isinstance(args[position], dict):
+                raise TypeError(
+                    "a derivative is by a number, an array or a tensor, not a dict. Pass its "
+                    "values as separate arguments, and list their positions in argnums"
+                )
             source = floating(as_tensor(args[position]))
             if not source.requires_grad:
                 source = Tensor(source, requires_grad=True)

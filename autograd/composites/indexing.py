@@ -12,12 +12,13 @@ from autograd.operand import Operand, T
 from autograd.primitives import gathering, logic, shapes
 
 _WHOLE_AXIS = slice(None)
+_PLAIN_ENDS = {int, type(None)}
 
 
 def getitem(x: T, key: Any, as_operand: Callable[[Any], T]) -> T:
     """Index x. `as_operand` turns an array into the kind of thing that x is."""
-    if type(key) is int:
-        return x._apply(shapes.select, (x,), {"key": (key,)})
+    if type(key) in (int, slice):
+        return x._apply(shapes.select, (x,), {"key": (_entry(key, as_operand),)})
     entries = [_entry(entry, as_operand) for entry in (key if isinstance(key, tuple) else (key,))]
     kinds = {entry.dtype.kind if isinstance(entry, Operand) else None for entry in entries}
     if kinds <= {None}:
@@ -33,6 +34,8 @@ def _entry(entry: Any, as_operand: Callable[[Any], T]) -> Any:
         return entry
     if isinstance(entry, slice):
         ends = (entry.start, entry.stop, entry.step)
+        if _PLAIN_ENDS.issuperset(map(type, ends)):
+            return entry
         return slice(*[None if end is None else operator.index(end) for end in ends])
     if isinstance(entry, np.integer):
         return int(entry)

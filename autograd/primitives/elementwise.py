@@ -66,6 +66,13 @@ def _reciprocal(x: Value) -> Value:
     return math.inf if type(x) in (int, float, bool) and x == 0 else 1 / x
 
 
+def _slope_of_power(a: Value, b: Value) -> Value:
+    """b·a^(b−1), which is 0 for b = 0 even where a is 0."""
+    if type(b) in (int, float) and b == 2:
+        return a + a
+    return chain(b, a ** (b - 1))
+
+
 negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
 add = elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
 subtract = elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
@@ -85,7 +92,7 @@ remainder = elementwise(
 power = elementwise(
     "power",
     operator.pow,
-    lambda g, out, a, b: chain(g, chain(b, a ** (b - 1))),
+    lambda g, out, a, b: chain(g, _slope_of_power(a, b)),
     lambda g, out, a, b: chain(g, out * log(where(a == 0, 1, a))),
 )
 
