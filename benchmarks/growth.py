@@ -18,6 +18,12 @@ def peak_memory(job: Callable[[], object]) -> int:
         tracemalloc.stop()
 
 
+def resident_memory() -> int:
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
 def growth(usual: Sequence[float], tenfold: Sequence[float]) -> list[Figure]:
     """Figures from two pairs of seconds and bytes."""
     figures = []

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor, as_tensor
-from benchmarks.growth import growth, peak_memory
+from benchmarks.growth import growth, resident_memory
 from benchmarks.rows import Entry, Figure, Gauge, Race, Row, Target, Timer
 from benchmarks.tasks import Array
 from benchmarks.timing import calling, in_new_process
@@ -91,9 +91,12 @@ def _first_call(mode: str) -> list[Figure]:
 
 
 def cost(nodes: int) -> tuple[float, int]:
-    """Seconds and peak bytes in eager mode."""
-    timer = calling(_ours("eager"), [_points(nodes // NODES_PER_POINT)])
-    return statistics.median(timer(1) for _ in range(3)), peak_memory(partial(timer, 1))
+    """Seconds in eager mode, and the bytes that the graph and its gradients hold."""
+    run, points = _ours("eager"), _points(nodes // NODES_PER_POINT)
+    before = resident_memory()
+    sizes: list[int] = []
+    timer = calling(run, [points], lambda loss: sizes.append(resident_memory() - before))
+    return statistics.median(timer(1) for _ in range(3)), sizes[0]
 
 
 def _growth() -> list[Figure]:

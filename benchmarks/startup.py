@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from tempfile import TemporaryDirectory
 
+from benchmarks.growth import resident_memory
 from benchmarks.rows import Figure, Gauge, Row
 from benchmarks.tasks import SMALL, TINY
 from benchmarks.timing import calling, in_new_process, run_python
@@ -43,13 +44,11 @@ def _first_calls(name: str) -> list[Figure]:
 
 
 def memory_gained(backend: str) -> int:
-    import psutil
-
     run = calling(training_step(TINY, backend), TINY.batches())
     run(2_000)
-    before = psutil.Process().memory_info().rss
+    before = resident_memory()
     run(100_000)
-    return int(psutil.Process().memory_info().rss - before)
+    return resident_memory() - before
 
 
 def _flat_memory(backend: str) -> list[Figure]:
