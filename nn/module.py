@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from autograd import Scope, Tensor, as_tensor
+
+T = TypeVar("T")
+
+
+class Listing(list[T]):
+    """A list that `next` takes too, so that `next(model.parameters())` works as in PyTorch."""
+
+    def __next__(self) -> T:
+        return next(vars(self).setdefault("_rest", iter(self)))  # type: ignore[no-any-return]
 
 
 class Parameter(Tensor):
@@ -34,7 +43,8 @@ class Module:
     """The base of layers and models. Store parameters and layers as attributes; write `forward`.
 
     They are found in lists, tuples and dicts too. A tensor that is not learned, such as a running
-    mean, is a buffer: it is saved with the parameters, and is changed with `.assign`.
+    mean, is a buffer: it is saved with the parameters, and is changed with `.assign`. One that
+    `forward` leaves in a new attribute, such as its latest output, is not saved.
 
     >>> class Scale(Module):
     ...     def __init__(self):
@@ -47,6 +57,7 @@ class Module:
 
     training: bool
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `print` shows
+    _left_by_forward: frozenset[str] = frozenset()  # attributes that hold results, and not state
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         module = super().__new__(cls)
@@ -64,6 +75,26 @@ class Module:
         with Scope(type(self).__name__, self):
             return self.forward(*args, **kwargs)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        old = vars(self).get(name)
+        if isinstance(old, Parameter) and _would_lose(old, value):
+            raise TypeError(
+                f"{name} is a parameter, and with this value it would no longer be learned or "
+                f"saved. Write .{name}.assign(value), or .{name} = nn.Parameter(value)"
+            )
+        if isinstance(value, Tensor | list | tuple | dict):
+            left = self._left_by_forward
+            is_result = self._is_running() and (name in left or not list(_unpack(name, old, ())))
+            if is_result != (name in left):
+                vars(self)["_left_by_forward"] = left ^ {name}
+        super().__setattr__(name, value)
+
+    def _is_running(self) -> bool:
+        scope = Scope("").parent
+        while scope is not None and scope.owner is not self:
+            scope = scope.parent
+        return scope is not None
+
     # Finding what is inside.
 
     def _attributes(self) -> Iterable[tuple[str, Any]]:
@@ -72,7 +103,9 @@ class Module:
     def _members(self) -> Iterator[tuple[str, Module | Tensor]]:
         """The modules and leaf tensors that this module holds itself."""
         for name, value in self._attributes():
-            yield from _unpack(name, value, ())
+            for path, member in _unpack(name, value, ()):
+                if name not in self._left_by_forward or isinstance(member, Module | Parameter):
+                    yield path, member
 
     def _walk(
         self, prefix: str, seen: set[int], repeats: bool = False
@@ -92,41 +125,42 @@ class Module:
     def _named_tensors(self, repeats: bool = False) -> list[tuple[str, Tensor]]:
         return [(name, x) for name, x in self._walk("", set(), repeats) if isinstance(x, Tensor)]
 
-    def named_parameters(self) -> list[tuple[str, Tensor]]:
+    def named_parameters(self) -> Listing[tuple[str, Tensor]]:
         """Each parameter once, with its path, such as `0.weight`."""
-        return [(name, x) for name, x in self._named_tensors() if _is_parameter(x)]
+        return Listing((name, x) for name, x in self._named_tensors() if _is_parameter(x))
 
-    def parameters(self) -> list[Tensor]:
+    def parameters(self) -> Listing[Tensor]:
         """Each parameter once, frozen ones included."""
-        return [x for _, x in self.named_parameters()]
+        return Listing(x for _, x in self.named_parameters())
 
-    def named_buffers(self) -> list[tuple[str, Tensor]]:
+    def named_buffers(self) -> Listing[tuple[str, Tensor]]:
         """Each tensor that is saved but not learned, with its path."""
-        return [(name, x) for name, x in self._named_tensors() if not _is_parameter(x)]
+        return Listing((name, x) for name, x in self._named_tensors() if not _is_parameter(x))
 
-    def buffers(self) -> list[Tensor]:
+    def buffers(self) -> Listing[Tensor]:
         """Each tensor that is saved but not learned."""
-        return [x for _, x in self.named_buffers()]
+        return Listing(x for _, x in self.named_buffers())
 
-    def named_modules(self) -> list[tuple[str, Module]]:
+    def named_modules(self) -> Listing[tuple[str, Module]]:
         """This module, named "", and each module at any depth inside it, once."""
-        return [("", self), *[(n, x) for n, x in self._walk("", set()) if isinstance(x, Module)]]
+        inside = [(name, x) for name, x in self._walk("", set()) if isinstance(x, Module)]
+        return Listing([("", self), *inside])
 
-    def modules(self) -> list[Module]:
+    def modules(self) -> Listing[Module]:
         """This module, and each module at any depth inside it, once."""
-        return [module for _, module in self.named_modules()]
+        return Listing(module for _, module in self.named_modules())
 
-    def named_children(self) -> list[tuple[str, Module]]:
+    def named_children(self) -> Listing[tuple[str, Module]]:
         """Each module one level down, once, with its name."""
         children: dict[int, tuple[str, Module]] = {}
         for name, member in self._members():
             if isinstance(member, Module) and member is not self:
                 children.setdefault(id(member), (name, member))
-        return list(children.values())
+        return Listing(children.values())
 
-    def children(self) -> list[Module]:
+    def children(self) -> Listing[Module]:
         """Each module one level down, once."""
-        return [module for _, module in self.named_children()]
+        return Listing(module for _, module in self.named_children())
 
     # Changing all of it at once.
 
@@ -158,11 +192,19 @@ class Module:
         """A copy of every parameter and buffer, by path. Later training leaves it as it is."""
         return {name: tensor.numpy() for name, tensor in self._named_tensors(repeats=True)}
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Take values from arrays or tensors. If any does not fit, raise and change nothing."""
+    def load_state_dict(self, state: Mapping[str, Any], strict: bool = True) -> None:
+        """Take values from arrays or tensors. If any does not fit, raise and change nothing.
+
+        With `strict=False`, names that only one side has are passed over.
+        """
+        if not isinstance(state, Mapping):
+            raise TypeError(
+                f"load_state_dict takes a model's state_dict(), not a {type(state).__name__}; "
+                "for a file, use nn.load(model, path)"
+            )
         own = dict(self._named_tensors(repeats=True))
-        problems = [f"{name} is missing" for name in own if name not in state]
-        problems += [f"{name} is unexpected" for name in state if name not in own]
+        problems = [f"{name} is missing" for name in own if strict and name not in state]
+        problems += [f"{name} is unexpected" for name in state if strict and name not in own]
         values = {name: as_tensor(state[name]) for name in own if name in state}
         staged: dict[Tensor, Tensor] = {}
         for name, value in values.items():
@@ -194,9 +236,12 @@ class Module:
         seen.add(id(self))
         count = sum(parameter.size for parameter in self.parameters())
         yield title, f"{count:,} parameter{'s' * (count != 1)}" if count else ""
-        for name, member in self._members():
-            if isinstance(member, Module):
-                yield from member._outline(f"{indent}{name}: ", indent + "  ", seen)
+        for name, value in self._attributes():
+            if callable(value) and not isinstance(value, Module):  # a function used as a layer
+                yield f"{indent}{name}: {getattr(value, '__name__', type(value).__name__)}", ""
+            for path, member in _unpack(name, value, ()):
+                if isinstance(member, Module):
+                    yield from member._outline(f"{indent}{path}: ", indent + "  ", seen)
 
     def __repr__(self) -> str:
         lines = list(self._outline("", "  ", set()))
@@ -206,6 +251,17 @@ class Module:
 
 def _is_parameter(tensor: Tensor) -> bool:
     return isinstance(tensor, Parameter) or tensor.requires_grad
+
+
+def _would_lose(parameter: Parameter, value: Any) -> bool:
+    """Whether `value` is mere numbers, or an update such as `parameter - step`.
+
+    Other tensors that have a gradient may stand in, so that `autograd.grad` can reach a layer.
+    """
+    if not isinstance(value, Tensor):
+        return value is not None
+    is_update = len(value.inputs) > 1 and any(x is parameter for x in value.inputs)
+    return is_update or not _is_parameter(value)
 
 
 def _unpack(name: str, value: Any, within: tuple[int, ...]) -> Iterator[tuple[str, Any]]:

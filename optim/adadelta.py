@@ -13,9 +13,9 @@ class Adadelta(Optimizer):
     setting_names = ("rho", "eps")
 
     def __init__(
-        self, parameters: Parameters, lr: float = 1.0, rho: float = 0.9, eps: float = 1e-6
+        self, params: Parameters, lr: float = 1.0, rho: float = 0.9, eps: float = 1e-6
     ) -> None:
-        super().__init__(parameters, lr)
+        super().__init__(params, lr)
         self.rho = in_range("rho", rho, below=1)
         self.eps = in_range("eps", eps)
 

@@ -12,8 +12,8 @@ class Adagrad(Optimizer):
     state_names = ("sum_of_squares",)
     setting_names = ("eps",)
 
-    def __init__(self, parameters: Parameters, lr: float = 0.01, *, eps: float = 1e-10) -> None:
-        super().__init__(parameters, lr)
+    def __init__(self, params: Parameters, lr: float = 0.01, *, eps: float = 1e-10) -> None:
+        super().__init__(params, lr)
         self.eps = in_range("eps", eps)
 
     def update(self, lr: float, t: float, w: Array, s: Array, g: Array) -> tuple[Array, ...]:

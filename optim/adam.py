@@ -19,12 +19,12 @@ class Adam(Optimizer):
 
     def __init__(
         self,
-        parameters: Parameters,
+        params: Parameters,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
     ) -> None:
-        super().__init__(parameters, lr)
+        super().__init__(params, lr)
         beta1, beta2 = betas
         self.betas = in_range("betas[0]", beta1, below=1), in_range("betas[1]", beta2, below=1)
         self.eps = in_range("eps", eps)
@@ -48,13 +48,13 @@ class AdamW(Adam):
 
     def __init__(
         self,
-        parameters: Parameters,
+        params: Parameters,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
         weight_decay: float = 0.01,
     ) -> None:
-        super().__init__(parameters, lr, betas, eps)
+        super().__init__(params, lr, betas, eps)
         self.weight_decay = in_range("weight_decay", weight_decay)
 
     def update(

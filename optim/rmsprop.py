@@ -13,9 +13,9 @@ class RMSprop(Optimizer):
     setting_names = ("alpha", "eps")
 
     def __init__(
-        self, parameters: Parameters, lr: float = 0.01, alpha: float = 0.99, eps: float = 1e-8
+        self, params: Parameters, lr: float = 0.01, alpha: float = 0.99, eps: float = 1e-8
     ) -> None:
-        super().__init__(parameters, lr)
+        super().__init__(params, lr)
         self.alpha = in_range("alpha", alpha, below=1)
         self.eps = in_range("eps", eps)
 

@@ -15,7 +15,7 @@ class SGD(Optimizer):
 
     def __init__(
         self,
-        parameters: Parameters,
+        params: Parameters,
         lr: float = 1e-3,
         momentum: float = 0.0,
         *,
@@ -23,7 +23,7 @@ class SGD(Optimizer):
     ) -> None:
         if nesterov and not momentum:
             raise ValueError("nesterov needs a momentum, such as momentum=0.9")
-        super().__init__(parameters, lr)
+        super().__init__(params, lr)
         self.momentum = in_range("momentum", momentum)
         self.nesterov = bool(nesterov)
 

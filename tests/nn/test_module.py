@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import autograd
 import nn
 import optim
 from autograd import Tensor
@@ -135,3 +136,93 @@ def test_layers_in_a_set_are_refused_and_not_silently_missed():
     model.heads = {nn.Linear(1, 1)}
     with pytest.raises(TypeError, match="heads is a set"):
         model.parameters()
+
+
+def test_parameters_serve_as_a_list_and_as_an_iterator():
+    model = nn.MLP([2, 3, 1])
+    found = model.parameters()
+    assert next(found) is model[0].weight and next(found) is model[0].bias
+    assert len(found) == len(list(found)) == 4
+    assert next(model.named_parameters())[0] == "0.weight"
+    assert next(nn.ReLU().parameters(), None) is None
+    assert optim.Adam(params=model.parameters()).parameters[0] is model[0].weight
+
+
+class Remembering(nn.Module):
+    def __init__(self):
+        self.layer, self.total, self.output = nn.Linear(2, 2), Tensor(0.0), None
+
+    def forward(self, x):
+        self.output = self.layer(x)
+        self.seen = [x, self.output.detach()]
+        return self.output
+
+
+def test_what_forward_leaves_behind_is_not_state(run):
+    model = Remembering()
+    call = run(model)
+    for rows in (3, 5, 5):
+        with autograd.no_grad():
+            call(Tensor(np.ones((rows, 2))))
+        assert list(model.state_dict()) == ["layer.weight", "layer.bias", "total"]
+    model(Tensor(np.ones((1, 2)), requires_grad=True))
+    assert len(model.parameters()) == 2
+    Remembering().load_state_dict(copy.deepcopy(model).state_dict())
+    model.seen = Tensor(1.0)
+    assert "seen" in model.state_dict()
+
+
+def test_forward_may_rebind_a_buffer_and_make_layers():
+    class Lazy(nn.Module):
+        def __init__(self):
+            self.total = Tensor(0.0)
+
+        def forward(self, x):
+            self.total = self.total + 1
+            self.scale, self.norms = nn.Parameter(1.0), [nn.BatchNorm1d(2)]
+            return x
+
+    model = Lazy()
+    model(0)
+    assert model.state_dict().keys() >= {"total", "scale", "norms.0.running_mean"}
+
+
+@pytest.mark.parametrize(
+    "replacement", [lambda w: w.numpy(), lambda w: w.detach(), lambda w: w - 0.1, lambda w: 0]
+)
+def test_a_parameter_is_not_silently_replaced_by_plain_numbers(replacement):
+    layer = nn.Linear(2, 2)
+    weight = layer.weight
+    with pytest.raises(TypeError, match=r"\.weight\.assign"):
+        layer.weight = replacement(weight)
+    with autograd.no_grad():
+        layer.weight -= 1
+    assert layer.weight is weight
+    layer.weight, layer.bias = nn.Parameter(np.eye(2)), None
+    assert list(layer.state_dict()) == ["weight"]
+
+
+def test_a_function_of_a_layers_weight_can_be_differentiated():
+    layer = nn.Linear(2, 1).astype(np.float64)
+
+    def output(weight):
+        layer.weight = weight
+        return layer([2, 3]).sum()
+
+    assert autograd.grad(output)(layer.weight).tolist() == [[2, 3]]
+    layer = nn.Linear(2, 1).astype(np.float64)
+    assert autograd.gradcheck(output, np.ones((1, 2)))
+
+
+def test_part_of_a_state_loads_only_when_asked():
+    model = nn.MLP([2, 3, 1])
+    model.load_state_dict({"2.bias": [7], "extra": [1]}, strict=False)
+    assert model[2].bias.item() == 7
+    with pytest.raises(ValueError, match="shape"):
+        model.load_state_dict({"2.bias": [7, 8]}, strict=False)
+    with pytest.raises(TypeError, match=r"nn\.load"):
+        model.load_state_dict("model.safetensors")
+
+
+def test_printing_shows_functions_used_as_layers():
+    assert "1: tanh" in str(nn.MLP([2, 3, 1], autograd.tanh))
