@@ -86,7 +86,7 @@ class Explanation(_Written):
         if not any(path.factors for path in self.paths):
             yield left, f"= {total}"
             if not self.paths:
-                yield "", notation.words("Every path has a factor of zero.")
+                yield "", notation.words("No path carries a gradient from one to the other.")
             return
 
         for write in (_symbol, _value):

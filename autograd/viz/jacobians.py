@@ -1,6 +1,6 @@
 """An operation's derivative element by element, found by probing the engine's own rule."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from autograd.backprop import backpropagate, shaped_like
 from autograd.graph import topological_order
 from autograd.mode import enable_grad
-from autograd.primitives import PRIMITIVES, Value
+from autograd.primitives import PRIMITIVES, Value, products
 from autograd.tensor import Tensor, wrap
 from autograd.viz.survey import local_derivative
 
@@ -31,7 +31,8 @@ _FIRST = np.zeros(1, np.intp)
 def jacobian_entries(node: Tensor, position: int, wanted: Array) -> Iterator[Entries]:
     """How each element of a node depends on the `wanted` elements, a mask, of one input.
 
-    A zero is listed if the operation is elementwise or on one number, and otherwise left out.
+    A zero is listed if the operation is elementwise, on one number, or a matrix product. Elsewhere,
+    as in indexing, it means that the two elements are not connected.
     """
     assert node.primitive is not None
     if node.size == wanted.size == 1:
@@ -42,10 +43,26 @@ def jacobian_entries(node: Tensor, position: int, wanted: Array) -> Iterator[Ent
         local = np.broadcast_to(np.asarray(local_derivative(node, position)), node.shape).ravel()
         targets = np.flatnonzero(wanted.ravel()[sources])
         yield Entries(sources[targets], targets, local[targets].astype(float))
-    elif node.size > 1 and PRIMITIVES.get(node.primitive.name) is node.primitive:
-        yield from _read_matrix(_pushforward(node, position), wanted)
+    elif node.primitive is products.matmul:
+        # Each entry is an element of the other matrix. Probe with their serial numbers in their
+        # place, so that a weight of zero still counts as a connection.
+        saved, other = list(node.saved), np.asarray(node.saved[1 - position], float)
+        saved[1 - position] = np.arange(1.0, other.size + 1).reshape(other.shape)
+        for sources, targets, serials in _probed(node, position, wanted, saved):
+            yield Entries(sources, targets, other.ravel()[serials.astype(np.intp) - 1])
+    else:
+        yield from _probed(node, position, wanted, node.saved)
+
+
+def _probed(
+    node: Tensor, position: int, wanted: Array, saved: Sequence[Value]
+) -> Iterator[Entries]:
+    """The entries that are not zero, with the operation's inputs at the values `saved`."""
+    assert node.primitive is not None
+    if node.size > 1 and PRIMITIVES.get(node.primitive.name) is node.primitive:
+        yield from _read_matrix(_pushforward(node, position, saved), wanted)
     else:  # a user's rule may have no derivative of its own, so it is only run as it is
-        pullback = _pullback(node, position, _wide)
+        pullback = _pullback(node, position, saved, _wide)
         for targets, sources, values in _read_matrix(pullback, np.ones(node.shape, bool)):
             keep = wanted.ravel()[sources]
             yield Entries(sources[keep], targets[keep], values[keep])
@@ -61,19 +78,21 @@ def _wide_tensor(value: Value) -> Value:
     return wrap(_wide(value)) if isinstance(value, np.ndarray | np.generic) else value
 
 
-def _pullback(node: Tensor, position: int, convert: Callable[[Value], Value]) -> Callable[..., Any]:
+def _pullback(
+    node: Tensor, position: int, saved: Sequence[Value], convert: Callable[[Value], Value]
+) -> Callable[..., Any]:
     """The rule, as a function of the upstream gradient alone."""
     assert node.primitive is not None
     rule: Any = node.primitive.derivatives[position]
-    out, *inputs = map(convert, (node._read(), *node.saved))
+    out, *inputs = map(convert, (node._read(), *saved))
     return lambda g: shaped_like(inputs[position], rule(g, out, *inputs, **node.settings))
 
 
-def _pushforward(node: Tensor, position: int) -> LinearMap:
+def _pushforward(node: Tensor, position: int, saved: Sequence[Value]) -> LinearMap:
     """The Jacobian itself. A rule multiplies by its transpose, so differentiate the rule."""
     upstream = Tensor(np.zeros(node.shape), requires_grad=True)
     with enable_grad():
-        order = topological_order(_pullback(node, position, _wide_tensor)(upstream))
+        order = topological_order(_pullback(node, position, saved, _wide_tensor)(upstream))
     return lambda change: np.asarray(backpropagate(order, change)[upstream])
 
 

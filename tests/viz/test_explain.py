@@ -131,7 +131,8 @@ def test_zero_and_undefined_factors():
         assert math.isnan(explain(x.sqrt() + x, x).paths[0].value)
     assert (untaken.total, untaken.paths[0].value) == (0, 0)
     w = Tensor(np.ones((2, 3)), True)
-    assert "factor of zero" in str(explain((np.zeros((4, 3)) @ w.T).sum(), w[0, 0]))
+    assert explain((np.zeros((4, 3)) @ w.T).sum(), w[0, 0]).path_count == 4
+    assert "No path" in str(explain(w[1].sum(), w[0, 0]))
 
 
 def test_the_forward_values_are_used_and_no_grad_makes_no_difference():
@@ -165,3 +166,13 @@ def test_bad_input_names_the_fix(network, monkeypatch):
     monkeypatch.setattr("autograd.viz.paths.MOST_DERIVATIVES", 3)
     with pytest.raises(ValueError, match="smaller batch"):
         explain(net.loss, net.w[1])
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_zero_weight_in_a_matrix_product_is_a_factor_like_any_other(rows):
+    x = Tensor([1.0, 2.0], requires_grad=True, name="x")
+    weights = np.array([[0.0, 3.0], [2.0, 0.0], [1e-20, 1.0]])[:rows]
+    for output in ((weights @ x).sum(), (x @ weights.T).sum()):
+        explanation = explain(output, x[0])
+        assert explanation.path_count == rows
+        assert [path.value for path in explanation.paths] == sorted(weights[:, 0], reverse=True)
