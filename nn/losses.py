@@ -230,5 +230,5 @@ def _reduce(
     if not losses.size:
         raise ValueError("a mean loss needs at least one row, and this batch has none")
     if weights is None:
-        return losses.mean()
+        return losses.mean() if losses.ndim else losses
     return _divide(losses.sum(), weights.sum() * (losses.size // weights.size))

@@ -4,8 +4,8 @@ import copy
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import autograd
 from autograd import Tensor, as_tensor
+from nn.layers.common import as_floats
 from nn.module import Module
 
 Layer: TypeAlias = Callable[..., Any]  # a module, or a plain function of tensors
@@ -49,8 +49,10 @@ class LeakyReLU(Module):
         self.negative_slope = float(negative_slope)
 
     def forward(self, x: Any) -> Tensor:
-        x = as_tensor(x)
-        return autograd.where(x > 0, x, self.negative_slope * x)
+        inputs = as_floats(x)
+        # Arithmetic is many times quicker than `where` when the signs cannot be predicted.
+        positive = (inputs > 0).astype(inputs.dtype)
+        return inputs * (positive + self.negative_slope * (1 - positive))
 
 
 class Softmax(Module):

@@ -89,7 +89,7 @@ def _evaluate(model: Any, grid: Array, columns: Any, table: Any) -> tuple[Array,
 
 
 def _before_activation(output: Tensor) -> Tensor:
-    """The first input that has a gradient: a Leaky ReLU's `where` takes a condition before it."""
+    """The first input that has a gradient: a `where` takes a condition before it."""
     return next(x for x in output.inputs if isinstance(x, Tensor) and x.requires_grad)
 
 
