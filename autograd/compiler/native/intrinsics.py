@@ -97,6 +97,22 @@ def _extreme(comparison: str) -> Any:
 larger, smaller = _extreme(">"), _extreme("<")
 
 
+def _running_extreme(name: str) -> Any:
+    """The same for floats, in the one form that LLVM can turn into a SIMD reduction."""
+
+    def extreme(typing: Any, a: Any, b: Any) -> Any:
+        def emit(builder: Any, x: Any, y: Any) -> Any:
+            kind = ir.FunctionType(x.type, [x.type, x.type])
+            return builder.call(builder.module.declare_intrinsic(name, [x.type], kind), [x, y])
+
+        return _emits(a(a, a), emit)
+
+    return intrinsic(extreme)
+
+
+largest, smallest = _running_extreme("llvm.maximum"), _running_extreme("llvm.minimum")
+
+
 @intrinsic
 def truncate(typing: Any, x: Any) -> Any:
     """A float as an int64. Unlike a plain cast, it is defined for NaN and for huge values."""
@@ -146,11 +162,12 @@ def shifted(typing: Any, start: Any, count: Any) -> Any:
 
 @intrinsic
 def bits_of(typing: Any, x: Any) -> Any:
-    return _emits(types.int64(types.float64), lambda builder, value: builder.bitcast(value, _WORD))
+    integer = types.Integer.from_bitwidth(x.bitwidth)
+    return _emits(integer(x), lambda builder, value: builder.bitcast(value, ir.IntType(x.bitwidth)))
 
 
 @intrinsic
 def from_bits(typing: Any, bits: Any) -> Any:
-    return _emits(
-        types.float64(types.int64), lambda builder, value: builder.bitcast(value, ir.DoubleType())
-    )
+    wide = bits.bitwidth == 64
+    real, kind = (types.float64, ir.DoubleType()) if wide else (types.float32, ir.FloatType())
+    return _emits(real(bits), lambda builder, value: builder.bitcast(value, kind))

@@ -86,6 +86,8 @@ def expression(var: Var, operands: list[str]) -> str:
     if is_users(var.primitive):
         return f"{result}(users_function({', '.join(operands)}))"
     text = (_ANY_DTYPE | _FLOATS)[name].format(*operands, type=result)
+    if name == "exp" and var.dtype == np.float32:
+        text = f"exp32({operands[0]})"
     if name == "astype" and var.inputs[0].dtype.kind == "f" and var.dtype.kind in "iu":
         text = f"truncate({text})"
     # numba widens small integers, so most results are cast back.
@@ -104,5 +106,5 @@ def accumulation(var: Var) -> tuple[str, str, str]:
     else:
         lowest, highest = str(np.iinfo(var.dtype).min), str(np.iinfo(var.dtype).max)
     if var.primitive is reductions.max:
-        return f"{own}({lowest})", "larger", own
-    return f"{own}({highest})", "smaller", own
+        return f"{own}({lowest})", "largest" if real else "larger", own
+    return f"{own}({highest})", "smallest" if real else "smaller", own

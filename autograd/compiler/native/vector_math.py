@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import numba
+from numba import float32 as f32
+from numba import int32 as i32
 
 from autograd.compiler.native.intrinsics import bits_of, from_bits, larger, select, smaller
 
@@ -47,6 +49,21 @@ def exp(x: float) -> float:
     return (
         (1 + q) * float(from_bits((half + 1023) << 52)) * float(from_bits((k - half + 1023) << 52))
     )
+
+
+@inlined
+def exp32(x: float) -> float:
+    """The same steps at half the width and half the terms. Softmax and sigmoid spend most here."""
+    x = smaller(larger(x, f32(-110)), f32(89))
+    rounded = x * f32(1 / math.log(2)) + f32(1.5 * 2**23)
+    k = rounded - f32(1.5 * 2**23)
+    r = x - k * f32(355 / 512) - k * f32(math.log(2) - 355 / 512)
+    tail = f32(1 / 24) + r * (f32(1 / 120) + r * (f32(1 / 720) + r * f32(1 / 5040)))
+    series = f32(1) + (r + r * r * (f32(1 / 2) + r * (f32(1 / 6) + r * tail)))
+    power = i32(bits_of(rounded) - bits_of(f32(1.5 * 2**23)))
+    half = power >> 1
+    first, second = from_bits(i32((half + 127) << 23)), from_bits(i32((power - half + 127) << 23))
+    return series * first * second  # type: ignore[no-any-return]
 
 
 @inlined
