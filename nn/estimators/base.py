@@ -24,7 +24,8 @@ from nn.mlp import MLP
 from nn.penalties import l1_penalty, l2_penalty
 from nn.pruning import hidden_layers, prune
 from nn.training.fitting import fit
-from nn.training.prediction import predict
+from nn.training.prediction import evaluating
+from nn.training.prediction import outputs as outputs_of
 from nn.training.stepping import Loss, Penalty
 
 _SMALL_TABLE_ROWS, _LARGE_TABLE_ROWS = 1000, 10_000
@@ -126,6 +127,16 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
         self.verbose = verbose
         self.backend = backend
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train from fresh weights. If that fails, the estimator stays as it was."""
+        before = dict(self.__dict__)
+        try:
+            self._fit(*self._training_data(X, y, sample_weight))
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
     def prune(self, X: Any, *, keep: Any) -> Self:
         """A fitted copy with the share `keep` of each hidden layer's units; see `nn.prune`."""
         features, smaller = self._features(X), copy.copy(self)
@@ -144,7 +155,6 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
     # Reading the data.
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, Array, Any]:
-        self.__dict__.pop("model_", None)  # a failed fit must not leave half of an older one
         X, y = validate_data(self, _named_faults(X), y, multi_output=True, **_ANY_TABLE)
         weights = None if sample_weight is None else checked_weights(sample_weight, X.shape[0])
         return checked_array(densified(X), "X"), densified(y), weights
@@ -156,9 +166,14 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, X: Any) -> Array:
         features = self._features(X)
-        return np.asarray(predict(self.model_, features), np.float64)
+        with evaluating(self.model_):
+            return np.asarray(outputs_of(self.model_, features), np.float64)
 
     # Training.
+
+    def _fit(self, x: Array, y: Array, weights: Array | None) -> None:
+        """Encode the targets, and call `_train`."""
+        raise NotImplementedError
 
     def _auto_strength(self, x: Array, y: Array, weights: Array | None) -> float:
         """The L2 strength against the loss summed over the whole table."""

@@ -1,6 +1,6 @@
 """The classifier."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
@@ -50,9 +50,7 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         super().__init__(**{name: settings[name] for name in BaseMLP._get_param_names()})
         self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train from fresh weights."""
-        x, labels, weights = self._training_data(X, y, sample_weight)
+    def _fit(self, x: Array, labels: Array, weights: Array | None) -> None:
         if labels.ndim == 2 and labels.shape[1] == 1:
             labels = column_or_1d(labels, warn=True)
         check_classification_targets(labels)
@@ -77,7 +75,6 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         self._train(
             x, targets, outputs, loss, weights, self._class_weights(labels, targets, weights)
         )
-        return self
 
     def _class_weights(self, labels: Array, targets: Array, weights: Array | None) -> Array | None:
         """A factor for each row."""

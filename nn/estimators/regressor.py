@@ -1,6 +1,6 @@
 """The regressor."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -23,15 +23,12 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
 
     {BaseMLP.__doc__}"""
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train from fresh weights."""
-        x, targets, weights = self._training_data(X, y, sample_weight)
-        table = checked_array(targets, "y").reshape(len(x), -1).astype(np.float64)
+    def _fit(self, x: Array, y: Array, weights: Array | None) -> None:
+        table = checked_array(y, "y").reshape(len(x), -1).astype(np.float64)
         outputs = table.shape[1]
         self.target_scaler_ = measured(table, weights) if self.standardize else Standardize(outputs)
         scaled = standardized(table, self.target_scaler_, np.float64)
         self._train(x, scaled, outputs, _half_squared_error, weights)
-        return self
 
     def predict(self, X: Any) -> Array:
         """The targets in their own units: shape (n,) for one, and (n, k) for several."""

@@ -15,7 +15,7 @@ from nn.training.examples import Batches, Examples
 from nn.training.history import History
 from nn.training.loop import STEPS_PER_SNAPSHOT, Callback, Loop, Metric
 from nn.training.metrics import suited_to
-from nn.training.prediction import inputs_for, modes_kept, refuse_unless_module
+from nn.training.prediction import in_mode, inputs_for, refuse_unless_module
 from nn.training.progress import progress_bar
 from nn.training.resuming import RunFile
 from nn.training.stepping import BACKENDS, Loss, Penalty, Step, Stepper, backend_for
@@ -90,17 +90,14 @@ def fit(
     file = RunFile(checkpoint, resume)
     training, held_out = _examples(model, x, y, sample_weight, validation)
     size = len(training) if batch_size is None else whole_number("batch_size", batch_size)
-    normalizes = any(isinstance(module, BatchNorm1d) for module in model.modules())
-    batches = Batches(training, size, 2 if normalizes else 1, STEPS_PER_SNAPSHOT)
+    batches = Batches(training, size, _least_rows(model, training, size), STEPS_PER_SNAPSHOT)
     if backend is None and file.earlier:
         backend = file.earlier["history"]["backend"]
     elif backend is None:
         backend = backend_for(epochs * batches.whole, sum(w.size for w in model.parameters()))
 
     # A model in training mode may have layers that were put in evaluation mode on purpose.
-    with autograd.enable_grad(), nullcontext() if model.training else modes_kept(model):
-        if not model.training:
-            model.train()
+    with autograd.enable_grad(), nullcontext() if model.training else in_mode(model, training=True):
         loop = Loop(
             stepper=Stepper(step, backend),
             batches=batches,
@@ -159,6 +156,18 @@ def _examples(
         refuse_other_columns(ours, theirs, name)
     inputs, targets = checked_pair(validation[0], validation[1], names)
     return examples, Examples(inputs_for(model, inputs), targets)
+
+
+def _least_rows(model: Module, training: Examples, batch_size: int) -> int:
+    """Batch normalization cannot measure the spread of a single row."""
+    norms = [module for module in model.modules() if isinstance(module, BatchNorm1d)]
+    measures = any(norm.training or not model.training for norm in norms)
+    if measures and min(batch_size, len(training)) == 1 and training.x.ndim <= 2:
+        raise ValueError(
+            "BatchNorm1d needs at least two rows in each batch, so batch_size and the number of "
+            f"samples must be 2 or more, not {batch_size} and {len(training)}"
+        )
+    return 2 if norms else 1
 
 
 def _named(metrics: Any) -> dict[str, Metric]:

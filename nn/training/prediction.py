@@ -65,26 +65,43 @@ def inputs_for(model: Module, x: Array) -> Array:
         if not inside:
             break
         first = inside[0]
-    takes_rows = isinstance(first, Linear | Neuron | Standardize | BatchNorm1d)
-    return x[:, None] if x.ndim == 1 and takes_rows else x
+    if x.ndim > 1 or (width := _input_width(first)) is None:
+        return x
+    if width > 1:
+        raise autograd.ShapeError(
+            f"x has shape {x.shape}, but the model takes a row of {width} features per example; "
+            "for a single example, pass [x]"
+        )
+    return x[:, None]
+
+
+def _input_width(layer: Module) -> int | None:
+    if isinstance(layer, Linear):
+        return layer.in_features
+    if isinstance(layer, Neuron):
+        return layer.n_inputs
+    if isinstance(layer, BatchNorm1d):
+        return layer.num_features
+    return layer.mean.size if isinstance(layer, Standardize) else None
 
 
 @contextmanager
-def modes_kept(model: Module) -> Iterator[None]:
-    """Put each layer's training or evaluation mode back afterwards."""
+def in_mode(model: Module, *, training: bool) -> Iterator[None]:
+    """Switch to training or evaluation mode, and put each layer's own mode back afterwards."""
     modes = [(module, module.training) for module in model.modules()]
     try:
+        if any(before != training for _, before in modes):
+            model.train(training)
         yield
     finally:
-        for module, training in modes:
-            module.training = training
+        for module, before in modes:
+            module.training = before
 
 
 @contextmanager
 def evaluating(model: Module) -> Iterator[None]:
     """Evaluation mode and no graph, for the length of a `with` block."""
-    with modes_kept(model), autograd.no_grad():
-        model.eval()
+    with in_mode(model, training=False), autograd.no_grad():
         yield
 
 

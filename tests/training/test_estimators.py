@@ -165,3 +165,14 @@ def test_a_search_on_a_dask_cluster_gives_the_serial_scores():
     assert len(tasks) == 2
     assert sum(tasks.values()) >= 2
     np.testing.assert_array_equal(found, scores(n_jobs=None))
+
+
+def test_a_failed_fit_loses_nothing():
+    fitted = MLPClassifier(max_iter=2).fit(*WINE)
+    before = fitted.predict_proba(WINE[0])
+    with pytest.raises(ValueError, match="NaN in column 0"):
+        fitted.fit([[np.nan], [1.0]], ["a", "b"])
+    with pytest.raises(ValueError, match="alpha"):
+        fitted.set_params(alpha=-1).fit([[0.0], [1.0]], ["a", "b"])
+    np.testing.assert_array_equal(fitted.predict_proba(WINE[0]), before)
+    assert fitted.classes_.tolist() == [0, 1, 2]

@@ -325,3 +325,10 @@ def test_accuracy_never_guesses_between_logits_and_probabilities(fit):
         nn.accuracy(x, y)
     for loss, share in (nn.binary_cross_entropy, 0), (nn.binary_cross_entropy_with_logits, 1):
         assert fit(model, x, y, loss=loss, metrics=nn.accuracy).metrics["accuracy"] == [share] * 3
+
+
+def test_single_rows_get_advice_that_fits(data, fresh, fit):
+    with pytest.raises(ValueError, match="batch_size"):
+        fit(fresh(batch_norm=True), *data, batch_size=1)
+    with pytest.raises(ValueError, match=r"shape \(4,\).*pass \[x\]"):
+        nn.predict(fresh(), data[0][0])
