@@ -44,7 +44,7 @@ class Module:
 
     They are found in lists, tuples and dicts too. A tensor that is not learned, such as a running
     mean, is a buffer: it is saved with the parameters, and is changed with `.assign`. One that
-    `forward` leaves in a new attribute, such as its latest output, is not saved.
+    `forward` stores, such as its latest output, is not saved unless it replaces a buffer.
 
     >>> class Scale(Module):
     ...     def __init__(self):
@@ -58,6 +58,7 @@ class Module:
     training: bool
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `print` shows
     _left_by_forward: frozenset[str] = frozenset()  # attributes that hold results, and not state
+    _empty_at_first: tuple[str, ...] = ()  # lists and dicts that `forward` may be going to fill
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         module = super().__new__(cls)
@@ -72,8 +73,15 @@ class Module:
         raise NotImplementedError(f"{type(self).__name__} needs a forward method")
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._empty_at_first:
+            for name in self._empty_at_first:
+                if not _holds_state(vars(self).get(name)):
+                    self._note_result(name, True)
+            self._empty_at_first = ()
         with Scope(type(self).__name__, self):
             return self.forward(*args, **kwargs)
+
+    # Telling state, which is saved, from the results that `forward` keeps for later viewing.
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
@@ -83,11 +91,15 @@ class Module:
                 f"saved. Write .{name}.assign(value), or .{name} = nn.Parameter(value)"
             )
         if isinstance(value, Tensor | list | tuple | dict):
-            left = self._left_by_forward
-            is_result = self._is_running() and (name in left or not list(_unpack(name, old, ())))
-            if is_result != (name in left):
-                vars(self)["_left_by_forward"] = left ^ {name}
+            was_state = name not in self._left_by_forward and _holds_state(old)
+            self._note_result(name, self._is_running() and not was_state)
+        if isinstance(value, list | dict) and not value and not self._is_running():
+            self._empty_at_first += (name,)
         super().__setattr__(name, value)
+
+    def _note_result(self, name: str, is_result: bool) -> None:
+        if is_result != (name in self._left_by_forward):
+            self._left_by_forward ^= {name}
 
     def _is_running(self) -> bool:
         scope = Scope("").parent
@@ -262,6 +274,10 @@ def _would_lose(parameter: Parameter, value: Any) -> bool:
         return value is not None
     is_update = len(value.inputs) > 1 and any(x is parameter for x in value.inputs)
     return is_update or not _is_parameter(value)
+
+
+def _holds_state(value: Any) -> bool:
+    return next(_unpack("", value, ()), None) is not None
 
 
 def _unpack(name: str, value: Any, within: tuple[int, ...]) -> Iterator[tuple[str, Any]]:

@@ -172,6 +172,22 @@ def test_what_forward_leaves_behind_is_not_state(run):
     assert "seen" in model.state_dict()
 
 
+def test_a_list_or_dict_that_forward_fills_is_not_state():
+    class Logging(nn.Module):
+        def __init__(self):
+            self.log, self.latest, self.scales = [], {}, []
+            self.scales.append(Tensor(2.0))
+
+        def forward(self, x):
+            self.latest["y"] = y = x * self.scales[0]
+            self.log.append(y)
+            return y
+
+    model = Logging()
+    assert [model(x).item() for x in (1.0, 3.0)] == [2, 6]
+    assert list(model.state_dict()) == ["scales.0"]
+
+
 def test_forward_may_rebind_a_buffer_and_make_layers():
     class Lazy(nn.Module):
         def __init__(self):
