@@ -42,6 +42,8 @@ def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
         fits = result.shape == self.shape and result.dtype.kind == self.dtype.kind
         if not self.is_leaf or result._requires_grad or not (fits or self._requires_grad):
             return result
+        if type(self._shown()) is float:  # under `compile`, it stands for a Python number
+            return result
         self.assign(result)
         return self
 

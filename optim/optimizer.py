@@ -1,5 +1,6 @@
 """What all optimizers share: the rate, the state, and applying a rule to every parameter."""
 
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
@@ -71,10 +72,20 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter that has a gradient."""
+        if self._fused_step and self._settings() != self._fused_settings:
+            self._fused_step = None  # a schedule on momentum, say, would be traced at every step
         if self._fused_step and all(w.grad is not None for w in self.parameters):
             self._fused_step(self)
         else:
             self._step()
+
+    def _settings(self) -> list[Any]:
+        return [getattr(self, name) for name in self.setting_names]
+
+    @functools.cached_property
+    def _fused_settings(self) -> list[Any]:
+        """The settings at the first step."""
+        return self._settings()
 
     def _step(self) -> None:
         rows: list[tuple[Tensor, ...] | None] = []

@@ -3,7 +3,8 @@
 A call passes through the files in this order:
 
     compiled    finds the program for these arguments, asking `guards` whether it still holds
-    tracing     otherwise runs the function, and `building` turns what it does into a `program`
+    capture     otherwise finds its `dependencies`, and has `tracing` run it
+    building    turns what it does into a `program`
     batching    gathers scalar operations into arrays
     fusion      groups neighbouring operations into loops
     scheduling  orders the groups, and decides which may update tensors in place

@@ -1,6 +1,8 @@
 """Takes arguments and results apart into their arrays, and puts them together again."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,12 +19,24 @@ class Same:
 
     def __init__(self, thing: object) -> None:
         self.thing = thing
+        # Each `model.forward` is a new object, made of the same two.
+        parts = (thing.__self__, thing.__func__) if isinstance(thing, MethodType) else (thing,)
+        self._identity = tuple(map(id, parts))
 
     def __hash__(self) -> int:
-        return id(self.thing)
+        return hash(self._identity)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Same) and other.thing is self.thing
+        return isinstance(other, Same) and other._identity == self._identity
+
+
+def is_record(thing: Any) -> bool:
+    """A dataclass or a namespace that holds arrays, such as a batch, and is not a model."""
+    return (
+        (hasattr(type(thing), "__dataclass_fields__") or type(thing) is SimpleNamespace)
+        and not callable(thing)
+        and any(isinstance(x, np.ndarray | Tensor) for x in getattr(thing, "__dict__", {}).values())
+    )
 
 
 def flatten(tree: Any, leaves: list[Any]) -> tuple[Any, ...]:
@@ -33,11 +47,14 @@ def flatten(tree: Any, leaves: list[Any]) -> tuple[Any, ...]:
         return None, tree.shape, tree.dtype
     if isinstance(tree, Tensor):
         leaves.append(tree)
-        return None, tree.shape, tree.dtype, Tensor
+        return None, tree.shape, tree.dtype, Tensor, kind, tree.name
     if kind is tuple or kind is list or (isinstance(tree, tuple) and hasattr(tree, "_make")):
         return kind, *[flatten(item, leaves) for item in tree]
-    if kind is dict:
-        return dict, tuple(tree), *[flatten(item, leaves) for item in tree.values()]
+    if kind is dict or kind is OrderedDict or is_record(tree):
+        fields = tree if isinstance(tree, dict) else vars(tree)
+        return dict, kind, tuple(fields), *[flatten(item, leaves) for item in fields.values()]
+    if kind is slice:
+        return slice, flatten((tree.start, tree.stop, tree.step), leaves)
     if isinstance(tree, NUMBER):
         leaves.append(tree)
         return None, kind
@@ -56,7 +73,12 @@ def unflatten(form: Any, leaves: Iterator[Any]) -> Any:
     if kind is Same:
         return form[1].thing if isinstance(form[1], Same) else form[1]
     if kind is dict:
-        return {key: unflatten(item, leaves) for key, item in zip(form[1], form[2:], strict=True)}
+        whole = form[1].__new__(form[1])
+        fields = whole if isinstance(whole, dict) else vars(whole)
+        fields.update(zip(form[2], [unflatten(item, leaves) for item in form[3:]], strict=True))
+        return whole
+    if kind is slice:
+        return slice(*unflatten(form[1], leaves))
     items = [unflatten(item, leaves) for item in form[1:]]
     return getattr(kind, "_make", kind)(items)
 
@@ -68,3 +90,12 @@ def objects_in(form: Any) -> Iterator[object]:
     elif isinstance(form, tuple):
         for part in form:
             yield from objects_in(part)
+
+
+def with_tensors(argument: Any) -> Any:
+    """The argument with its arrays made tensors. One that holds no array is left as it is."""
+    leaves: list[Any] = []
+    form = flatten(argument, leaves)
+    if not any(isinstance(leaf, np.ndarray) for leaf in leaves):
+        return argument
+    return unflatten(form, (Tensor(x) if isinstance(x, np.ndarray) else x for x in leaves))

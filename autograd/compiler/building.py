@@ -7,6 +7,7 @@ did the same thing exactly when they end in the same `Var` objects.
 
 import hashlib
 import math
+import pickle
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,7 @@ from autograd.primitives import Primitive, Settings, Shape, Value, gathering, pr
 from autograd.primitives import elementwise as each
 
 DType = np.dtype[Any]
+_SAID_BY_REPR = (int, float, str, slice, type, np.generic, np.dtype, type(None), type(...))
 
 
 def _is_dense(var: Var) -> bool:
@@ -37,7 +39,12 @@ def _fingerprint(setting: Any) -> Any:
         return setting.dtype, setting.shape, hashlib.sha256(setting.tobytes()).digest()
     if isinstance(setting, tuple | list):
         return tuple(map(_fingerprint, setting))
-    return repr(setting)  # tells 0.0 from −0.0, and slices cannot be hashed
+    if isinstance(setting, _SAID_BY_REPR):
+        return repr(setting)  # tells 0.0 from −0.0, and slices cannot be hashed
+    try:
+        return hashlib.sha256(pickle.dumps(setting)).digest()  # a user's setting, of any kind
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return id(setting)
 
 
 class Builder:
@@ -122,10 +129,10 @@ class Builder:
             for _ in range(int(exponent) - 1):
                 product = self.add(each.multiply, (product, base), *form)
             return product
-        if exponent in (0.5, -0.5, -1):
-            root = base if exponent == -1 else self.add(each.sqrt, (base,), *form)
-            one = self.constant(1, var.dtype)
-            return root if exponent > 0 else self.add(each.divide, (one, root), *form)
+        if exponent == 0.5:
+            return self.add(each.sqrt, (base,), *form)
+        if exponent == -1:
+            return self.add(each.divide, (self.constant(1, var.dtype), base), *form)
         return None
 
     def _reshape(self, var: Var) -> Var | None:

@@ -1,18 +1,22 @@
 """Traces a function twice, checks that it did the same both times, and assembles the program."""
 
+import copy
+import operator
 import pickle
 import random
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from autograd.compiler.arguments import NUMBER, flatten, objects_in, unflatten
+from autograd.compiler.arguments import NUMBER, flatten, is_record, objects_in, unflatten
 from autograd.compiler.building import Builder
-from autograd.compiler.guards import Guard
+from autograd.compiler.dependencies import Dependencies
+from autograd.compiler.guards import Expected, Guard
 from autograd.compiler.program import Program, Var, needed_for
-from autograd.compiler.tracing import Trace, Tracer, Use, bare_grad
+from autograd.compiler.tracing import Trace, Tracer, Use
 from autograd.errors import CompileError
 from autograd.mode import changed_mode
 from autograd.tensor import Tensor, wrap
@@ -23,13 +27,15 @@ from autograd.values import private_value
 class Run:
     """What one traced call did."""
 
+    trace: Trace
     arguments: dict[int, Var]  # arrays and floats, by position among the leaves
     tensor_arguments: dict[int, Use]
     captured: list[Use]  # the tensors that the function found by itself
     checks: list[Var]
     form: Any  # of the result
     results: list[Any]  # variables, and the floats that the function returned as they are
-    graph_was_cut: list[bool]
+    graph_was_cut: list[bool]  # for each result: could backward() have been meant to follow?
+    numbers: list[Any]  # the values of the results and of the changed tensors
 
     @property
     def uses(self) -> list[Use]:
@@ -40,41 +46,93 @@ class Run:
         return [self.checks, self.results, changes]
 
 
-def capture(
-    function: Callable[..., Any], form: Any, leaves: list[Any], fixed: Collection[int]
-) -> tuple[Run, Program, Guard]:
-    """The leaves at the positions `fixed` are handed over as they are, and not made inputs."""
+@dataclass
+class Capture:
+    run: Run
+    program: Program
+    guard: Guard
+    identities: set[int]  # of the tensors that the function can find by itself
+
+
+def capture(function: Callable[..., Any], form: Any, leaves: list[Any], fixed: set[int]) -> Capture:
+    """Trace a call. The leaves at the positions `fixed` are handed over as they are.
+
+    The others become inputs of the program. Any that cannot are added to `fixed`.
+    """
+    roots = [function, *objects_in(form)]
+    before = Dependencies(roots)
+    fixed.update(at for at, leaf in enumerate(leaves) if id(leaf) in before.identities)
+    numbers = {at for at, leaf in enumerate(leaves) if isinstance(leaf, NUMBER)}
+    if before.read & {"isinstance", "type"}:  # a tensor standing in for a float would be found out
+        fixed |= numbers
+    while True:
+        try:
+            return _capture(partial(_run, function, form, leaves, fixed), roots, before.guard)
+        except Exception:
+            before.guard.restore()
+            if numbers <= fixed:
+                raise
+            fixed |= numbers  # the function may need them as real Python numbers
+
+
+def _capture(trace: Callable[[Builder], Run], roots: list[Any], before: Guard) -> Capture:
+    name = getattr(roots[0], "__name__", type(roots[0]).__name__)
     builder = Builder()
-    first = _run(function, form, leaves, fixed, builder)
-    guard = Guard([function, *objects_in(form)])
-    dice = _state_of_generators(guard)
-    second = _run(function, form, leaves, fixed, builder)
-    name = getattr(function, "__name__", type(function).__name__)
-    if dice != _state_of_generators(guard):
+    first = trace(builder)
+    switches = {x.place for x in before.failing().values() if x and isinstance(x.value, bool)}
+    found = Dependencies(roots)
+    dice = _state_of_generators(found)
+    last = trace(builder)
+    if dice != _state_of_generators(found):
         raise CompileError(
             f"{name} draws from np.random or random, and a compiled function would repeat that "
             "draw forever. Draw from autograd.random, or pass the numbers in as an argument"
         )
-    counters = guard.drop_what_changed()
-    if counters or first.effects() != second.effects():
-        cause = f"it changes and reads `{counters[0]}`" if counters else "two runs of it differed"
+    if first.effects() != last.effects() and _only_filled_a_cache(first, last):
+        first, last, switches = last, trace(builder), set()
+    changed = found.guard.failing()
+    cause = _hidden_state(found, changed)
+    if cause or first.effects() != last.effects():
         raise CompileError(
-            f"{name} cannot be replayed: {cause}. It depends on something like a counter, a clock, "
-            "np.random, or a tensor that it replaces. Keep such state in a tensor made beforehand "
-            "and change it with .assign(), or pass it in as an argument"
+            f"{name} cannot be replayed: {cause or 'two runs of it differed'}. Keep state, such as "
+            "a counter, in a tensor made beforehand and change it with .assign(), or pass it in as "
+            "an argument. If the first call sets something up, make that call without compile"
         )
-    if unsupported := [*objects_in(second.form)]:
+    if unsupported := [*objects_in(last.form)]:
         raise CompileError(
             f"{name} returns a {type(unsupported[0]).__name__}; a compiled function returns "
-            "tensors and plain values, alone or in tuples, lists and dicts"
+            "tensors and plain values, alone or in tuples, lists, dicts and dataclasses"
         )
-    program = _assemble(second, builder)
+    found.guard.finish(changed, switches - {x.place for x in changed.values() if x})
+    program = _assemble(last, builder)
     builder.forget()  # a tensor that outlives its trace keeps the builder alive
-    return second, program, guard
+    last.numbers.clear()
+    return Capture(last, program, found.guard, found.identities)
 
 
-def _state_of_generators(guard: Guard) -> bytes:
-    return pickle.dumps([np.random.get_state(), random.getstate(), guard.generators])
+def _state_of_generators(found: Dependencies) -> bytes:
+    return pickle.dumps([np.random.get_state(), random.getstate(), found.generators])
+
+
+def _only_filled_a_cache(first: Run, second: Run) -> bool:
+    """Whether the first run left only constants behind, and gave the same numbers."""
+    return (
+        not first.trace.left_state_behind
+        and len(first.numbers) == len(second.numbers)
+        and all(map(partial(np.array_equal, equal_nan=True), first.numbers, second.numbers))
+    )
+
+
+def _hidden_state(found: Dependencies, changed: dict[str, Expected | None]) -> str | None:
+    """Describe a Python value that the function both changes and reads, if there is one."""
+    if found.has_iterator and "next" in found.read:
+        return "it advances an iterator"
+    for expected in changed.values():
+        if expected is None:
+            return "it changes and reads a list, a dict or an array"
+        if isinstance(expected.value, int | float | np.number) and expected.label in found.read:
+            return f"it changes and reads `{expected.label}`"
+    return None
 
 
 def _run(
@@ -86,15 +144,9 @@ def _run(
 ) -> Run:
     trace = Trace(builder)
     arguments: dict[int, Var] = {}
-    stand_ins: dict[int, Tensor] = {}
-    given = list(leaves)
-    for position, leaf in enumerate(leaves):
-        if isinstance(leaf, Tensor) and position not in fixed:
-            stand_ins[position] = given[position] = leaf.detach()
-            given[position]._grad, given[position]._requires_grad = (
-                bare_grad(leaf),
-                leaf._requires_grad,
-            )
+    tensors = {at: x for at, x in enumerate(leaves) if isinstance(x, Tensor) and at not in fixed}
+    stand_ins = {at: copy.copy(x if x.is_leaf else x.detach()) for at, x in tensors.items()}
+    given = [stand_ins.get(at, leaf) for at, leaf in enumerate(leaves)]
     try:
         with changed_mode(trace=trace):
             for position, leaf in enumerate(leaves):
@@ -109,23 +161,44 @@ def _run(
                     )
             args, kwargs = unflatten(form, iter(given))
             returned: list[Any] = []
-            result_form = flatten(function(*args, **kwargs), returned)
+            result_form = flatten(_call_leaving_arguments(function, args, kwargs), returned)
+            values = [x._read() if isinstance(x, Tensor) else x for x in returned]
             results = [
-                x
-                if isinstance(x, NUMBER)
-                else trace.variable(x._read() if isinstance(x, Tensor) else x)
-                for x in returned
+                x if isinstance(x, NUMBER) else trace.variable(value)
+                for x, value in zip(returned, values, strict=True)
             ]
-            trace.note_changes()
-            went_backward = any(use.new_grad is not use.grad for use in trace.uses.values())
-            cut = [
-                isinstance(x, Tensor) and x._requires_grad and not went_backward for x in returned
-            ]
+            cut = [isinstance(x, Tensor) and x._requires_grad and x._grad is None for x in returned]
+            values += trace.note_changes()
     finally:
         trace.roll_back()
+    if trace.refusal is not None:  # the function caught it, and did something else instead
+        raise trace.refusal
     tensor_arguments = {position: trace.uses.pop(x) for position, x in stand_ins.items()}
-    captured = [*trace.uses.values()]
-    return Run(arguments, tensor_arguments, captured, [*trace.checks], result_form, results, cut)
+    captured, checks = [*trace.uses.values()], [*trace.checks]
+    numbers = [x._value if isinstance(x, Tracer) else x for x in values]
+    return Run(
+        trace, arguments, tensor_arguments, captured, checks, result_form, results, cut, numbers
+    )
+
+
+def _held_in(tree: Any) -> list[Any]:
+    items = vars(tree) if is_record(tree) else tree
+    if isinstance(items, dict):
+        items = list(items.values())
+    return [x for item in items for x in _held_in(item)] if type(items) in (list, tuple) else [tree]
+
+
+def _call_leaving_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """The function is given copies of lists and dicts, so a change to one would be lost."""
+    before = _held_in((args, kwargs))
+    result = function(*args, **kwargs)
+    after = _held_in((args, kwargs))
+    if len(before) != len(after) or not all(map(operator.is_, before, after)):
+        raise CompileError(
+            "a compiled function cannot change a list or a dict that is passed to it. Return the "
+            "new values, or pass tensors and change them with .assign()"
+        )
+    return result
 
 
 def _assemble(run: Run, builder: Builder) -> Program:

@@ -1,6 +1,8 @@
 """The compiled function: finds the program that suits a call, or makes one."""
 
 import functools
+import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import MethodType
@@ -8,17 +10,19 @@ from typing import Any, overload
 
 import numpy as np
 
-from autograd.compiler.arguments import NUMBER, flatten, unflatten
+from autograd.compiler.arguments import flatten, unflatten, with_tensors
 from autograd.compiler.backends import choose_backend
 from autograd.compiler.capture import capture
-from autograd.compiler.executable import Executable
+from autograd.compiler.executable import Executable, as_result
+from autograd.compiler.guards import Guard
 from autograd.compiler.program import Program
 from autograd.compiler.tracing import LOCK
 from autograd.mode import current_mode
 from autograd.random import current_counter
-from autograd.tensor import Tensor, as_tensor, wrap
+from autograd.tensor import Tensor, as_tensor
 
 MOST_PROGRAMS = 32  # per function; the oldest makes way
+MOST_BYTES = 2**28  # likewise, though there is always room for four
 
 
 @dataclass(eq=False, slots=True)
@@ -26,7 +30,7 @@ class _Version:
     """A program, and when it may be used."""
 
     key: Any
-    holds: Callable[[], bool]
+    guard: Guard
     fixed: dict[int, Any]  # the arguments that it was made for, and cannot vary
     takes_tensors: bool
     executable: Executable
@@ -39,7 +43,7 @@ class _Version:
                 return False
         if self.takes_tensors and self.executable.aliased(leaves):
             return False
-        return self.holds() and self.executable.fits(leaves)
+        return self.guard.holds() and self.executable.fits(leaves)
 
 
 class Compiled:
@@ -54,6 +58,7 @@ class Compiled:
         self._versions: dict[Any, list[_Version]] = {}
         self._by_age: list[_Version] = []
         self._latest: Executable | None = None
+        self._traces_in_a_row = 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         mode = current_mode()
@@ -65,6 +70,7 @@ class Compiled:
         with LOCK:
             for version in self._versions.get(key, ()):
                 if version.suits(leaves):
+                    self._traces_in_a_row = 0
                     break
             else:
                 version = None
@@ -76,46 +82,49 @@ class Compiled:
                 return self._call_eagerly(args, kwargs)
             version = version or self._add_version(key, flatten((args, kwargs), []), leaves)
             self._latest = version.executable
+            if version.guard.replay is not None:
+                version.guard.replay()
             return version.executable(leaves)
 
     def _call_eagerly(self, args: Any, kwargs: Any) -> Any:
-        leaves: list[Any] = []
-        form = flatten((args, kwargs), leaves)
-        args, kwargs = unflatten(
-            form, (x if isinstance(x, NUMBER) else as_tensor(x) for x in leaves)
+        return self._function(
+            *map(with_tensors, args), **{k: with_tensors(x) for k, x in kwargs.items()}
         )
-        return self._function(*args, **kwargs)
 
     def _add_version(self, key: Any, form: Any, leaves: list[Any]) -> _Version:
         fixed: set[int] = set()
-        numbers = {at for at, leaf in enumerate(leaves) if isinstance(leaf, NUMBER)}
         while True:
-            try:
-                run, program, guard = capture(self._function, form, leaves, fixed)
-            except Exception:
-                if numbers <= fixed:
-                    raise
-                fixed |= numbers  # the function may need them as real Python numbers
-                continue
-            executable = Executable(run, program, self.backend)
-            aliased = executable.aliased(leaves)
-            if not aliased:
+            captured = capture(self._function, form, leaves, fixed)
+            executable = Executable(captured, self.backend)
+            if not (aliased := executable.aliased(leaves)):
                 break
             fixed |= aliased
         takes_tensors = any(isinstance(leaf, Tensor) for leaf in leaves)
         version = _Version(
-            key, guard.holds, {at: leaves[at] for at in fixed}, takes_tensors, executable
+            key, captured.guard, {at: leaves[at] for at in fixed}, takes_tensors, executable
         )
         executable.fits(leaves)
         self._versions.setdefault(key, []).insert(0, version)
         self._by_age.append(version)
-        if len(self._by_age) > MOST_PROGRAMS:
+        while self._has_too_many():
             oldest = self._by_age.pop(0)
             oldest.executable.release_all()
             self._versions[oldest.key].remove(oldest)
             if not self._versions[oldest.key]:
                 del self._versions[oldest.key]
+        self._traces_in_a_row += 1
+        if self._traces_in_a_row == MOST_PROGRAMS:
+            warnings.warn(
+                f"a compiled function was traced anew on each of {MOST_PROGRAMS} calls, which is "
+                "slower than not compiling it. A shape, an int argument or a Python value that it "
+                "names keeps changing: pass what changes as an array of a fixed shape",
+                stacklevel=3,
+            )
         return version
+
+    def _has_too_many(self) -> bool:
+        sizes = [version.executable.backend.memory.buffer.size for version in self._by_age]
+        return len(sizes) > MOST_PROGRAMS or sum(sizes) > max(MOST_BYTES, 4 * max(sizes))
 
     def scan(self, *stacks: Any) -> Any:
         """Call the function on `stack[0]`, `stack[1]`, ... of each array, and stack the results.
@@ -139,10 +148,12 @@ class Compiled:
                 outputs = outputs or [np.empty((count, *x.shape), x.dtype) for x in values]
                 for output, value in zip(outputs, values, strict=True):
                     output[index] = value
-                if self._latest is not None and self._latest.is_steady:
+                if self._latest is not None and self._latest.can_repeat:
                     self._latest.repeat(arrays, outputs, index + 1)
                     break
-        return unflatten(form, map(wrap, outputs))
+        cuts = [as_tensor(result).requires_grad for result in results]
+        stacked = (as_result(x, graph_was_cut=cut) for x, cut in zip(outputs, cuts, strict=True))
+        return unflatten(form, stacked)
 
     def _latest_executable(self) -> Executable:
         if self._latest is None:
@@ -160,11 +171,27 @@ class Compiled:
         return self._latest_executable().backend.source(self.program.names())
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        """So that it can decorate a method."""
-        return self if instance is None else MethodType(self, instance)
+        """As a method, it has programs for each instance, which go when the instance goes."""
+        if instance is None:
+            return self
+        key = f"__compiled_{id(self)}"
+        bound = vars(instance).get(key)
+        if bound is None or bound._function.__self__ is not instance:  # the instance was copied
+            bound = vars(instance)[key] = Compiled(
+                MethodType(self._function, instance), self.backend
+            )
+        return bound
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Any:
+        name = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:  # made by `@compile`
+            return name
         return Compiled, (self._function, self.backend)
+
+    def __del__(self) -> None:
+        """Hand back the tensors, which would otherwise keep the programs' memory alive."""
+        for version in getattr(self, "_by_age", ()):
+            version.executable.release_all()
 
 
 def _has_graph(leaves: list[Any]) -> bool:

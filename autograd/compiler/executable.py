@@ -13,10 +13,10 @@ import numpy as np
 from autograd.compiler.arguments import unflatten
 from autograd.compiler.backends import build_backend
 from autograd.compiler.batching import batch_scalars
-from autograd.compiler.capture import Run
+from autograd.compiler.capture import Capture
 from autograd.compiler.fusion import fuse
 from autograd.compiler.memory import Array, Memory
-from autograd.compiler.program import Program, Var
+from autograd.compiler.program import Var
 from autograd.compiler.tracing import LOCK, Use, bare_grad
 from autograd.errors import CompileError
 from autograd.primitives import Primitive, Value
@@ -36,6 +36,12 @@ def _refuse_gradient(*arguments: Any) -> NoReturn:
 
 # Marks a result whose graph was left behind, so that no gradient is lost in silence.
 _COMPILED = Primitive("compiled", lambda x: x, _refuse_gradient)
+
+
+def as_result(value: Value, *, graph_was_cut: bool) -> Tensor:
+    result = wrap(value)
+    result._requires_grad = graph_was_cut
+    return _COMPILED.of(result) if graph_was_cut else result
 
 
 class _Slot:
@@ -64,6 +70,11 @@ class _Slot:
             and (not self.use.reads_grad or (tensor._grad is None) == (self.grad is None))
         )
 
+    def can_keep(self, tensor: Tensor) -> bool:
+        # Someone may hold the gradient as a tensor of its own, and change it unseen.
+        only_reads_grad = self.grad is not None and not self.use.changes_grad
+        return self.steady and not (only_reads_grad and isinstance(tensor._grad, Tensor))
+
     def load(self, tensor: Tensor) -> None:
         if tensor._value is not self.loaded:
             self.value[...] = self.loaded = tensor._value
@@ -80,8 +91,9 @@ class _Slot:
 
 
 class Executable:
-    def __init__(self, run: Run, program: Program, backend: str) -> None:
-        self.program = batch_scalars(program)
+    def __init__(self, captured: Capture, backend: str) -> None:
+        run, self._identities = captured.run, captured.identities
+        self.program = batch_scalars(captured.program)
         memory = Memory(self.program, fuse(self.program))
         self.backend = build_backend(backend, memory)
         self._arguments = [(at, memory[var]) for at, var in run.arguments.items()]
@@ -96,16 +108,20 @@ class Executable:
         self._returns_one_tensor = (
             run.form[0] is None and run.graph_was_cut == [False] and isinstance(run.results[0], Var)
         )
-        self.is_steady = all(slot.steady for slot in self._slots.values())
+
+    @property
+    def can_repeat(self) -> bool:
+        return not self._away
 
     def aliased(self, leaves: Sequence[Any]) -> set[int]:
-        """The tensor arguments that the function changes, or sees change, by another route."""
-        routes: dict[Tensor, list[tuple[int, _Slot]]] = {}
+        """The tensor arguments that the function can also reach, or change, by another route."""
+        tensors = {at: leaves[at] for at, _ in self._tensor_arguments}
+        shared = {at for at, x in tensors.items() if x in self._slots or id(x) in self._identities}
         for at, slot in self._tensor_arguments:
-            captured = [(at, self._slots[leaves[at]])] if leaves[at] in self._slots else []
-            routes.setdefault(leaves[at], captured).append((at, slot))
-        shared = [ways for ways in routes.values() if len(ways) > 1]
-        return {at for ways in shared if any(slot.use.writes for _, slot in ways) for at, _ in ways}
+            if slot.use.writes:
+                twins = {other for other, x in tensors.items() if x is tensors[at]}
+                shared |= twins if len(twins) > 1 else set()
+        return shared
 
     def fits(self, leaves: Sequence[Any]) -> bool:
         """Whether the tensors are as the trace found them, apart from their numbers."""
@@ -137,11 +153,11 @@ class Executable:
                 slot.loaded = None  # an interrupt may have come halfway through an update
             raise
         for tensor, slot in away:
-            if slot.steady:
+            if slot.can_keep(tensor):
                 tensor._keeper = self
-        self._away = [tensor for tensor, slot in away if not slot.steady]
-        for tensor, slot in given + [pair for pair in away if not pair[1].steady]:
-            if slot.use.writes:
+        self._away = [tensor for tensor, _ in away if tensor._keeper is not self]
+        for tensor, slot in given + away:
+            if slot.use.writes and tensor._keeper is not self:
                 slot.store(tensor)
 
     def repeat(self, stacks: Sequence[Array], outputs: list[Array], start: int) -> None:
@@ -160,10 +176,7 @@ class Executable:
         leaves = []
         for value, source, cut in zip(values, self._results, self._graph_was_cut, strict=True):
             if isinstance(source, np.ndarray):
-                value = wrap(value)
-                if cut:
-                    value._requires_grad = True
-                    value = _COMPILED(value)
+                value = as_result(value, graph_was_cut=cut)
             leaves.append(value)
         return unflatten(self._form, iter(leaves))
 

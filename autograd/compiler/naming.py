@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+ADDING = {"append", "appendleft", "extend"}  # these put into a list, and read nothing
 _ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD"}
 _CONSTANT = {"LOAD_CONST", "LOAD_SMALL_INT"}
 
@@ -21,22 +22,35 @@ class Mention:
 
 
 @functools.lru_cache(maxsize=1024)
-def mentions(code: CodeType) -> tuple[frozenset[Mention], frozenset[str]]:
-    """The outside values that `code` and the functions within it name, and every attribute read."""
+def mentions(code: CodeType) -> tuple[set[Mention], set[str], set[str]]:
+    """What `code` and the functions within it name: outside values, names read, imports."""
     found: set[Mention] = set()
     attributes: set[str] = set()
+    imports: set[str] = set()
     ops = [op for op in dis.get_instructions(code) if op.opname != "EXTENDED_ARG"]
     for index, op in enumerate(ops):
-        if op.opname in _ATTRIBUTE and ops[index - 1].opname != "COPY":
+        if op.opname in _ATTRIBUTE:
+            adds = ops[index + 1].opname in _ATTRIBUTE and ops[index + 1].argval in ADDING
+            if not adds and ops[index - 1].opname != "COPY":  # COPY begins `x.n += 1`
+                attributes.add(op.argval)
+        elif op.opname == "IMPORT_FROM" or _is_constant_key(op, ops[min(index + 1, len(ops) - 1)]):
             attributes.add(op.argval)
+        elif op.opname == "IMPORT_NAME":
+            imports.add(op.argval)
         elif op.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
-            found.add(Mention(op.argval, op.opname != "LOAD_DEREF", *_follow(ops, index + 1)))
+            path, only_changed = _follow(ops, index + 1)
+            if ops[index - 1].argval == "len" and ops[index + 1].opname in ("PRECALL", "CALL"):
+                path = ((True, "shape"),)  # `len(data)` does not depend on an array's contents
+            found.add(Mention(op.argval, op.opname != "LOAD_DEREF", path, only_changed))
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            inner_mentions, inner_attributes = mentions(constant)
-            found |= inner_mentions
-            attributes |= inner_attributes
-    return frozenset(found), frozenset(attributes)
+            inner = mentions(constant)
+            found, attributes, imports = found | inner[0], attributes | inner[1], imports | inner[2]
+    return found, attributes, imports
+
+
+def _is_constant_key(op: dis.Instruction, after: dis.Instruction) -> bool:
+    return op.opname in _CONSTANT and (after.opname == "BINARY_SUBSCR" or after.argrepr == "[]")
 
 
 def _follow(ops: list[dis.Instruction], at: int) -> tuple[tuple[tuple[bool, Any], ...], bool]:
@@ -46,7 +60,7 @@ def _follow(ops: list[dis.Instruction], at: int) -> tuple[tuple[tuple[bool, Any]
         if op.opname in _ATTRIBUTE:
             path.append((True, op.argval))
             at += 1
-        elif op.opname in _CONSTANT and (after.opname == "BINARY_SUBSCR" or after.argrepr == "[]"):
+        elif _is_constant_key(op, after):
             path.append((False, op.argval))
             at += 2
         elif op.opname == "STORE_ATTR":

@@ -65,13 +65,14 @@ class Tracer(Operand):
         return self.trace.record(PRIMITIVES[ufunc.__name__], operands, {})
 
     def item(self, *args: object, **kwargs: object) -> NoReturn:
-        raise CompileError(
+        self.trace.refusal = CompileError(
             "a compiled function cannot read a tensor's value in Python, as `if`, .item(), "
             ".numpy() and boolean masks do, because it differs from call to call:\n"
             f"  {users_line()}\n"
             "Choose with autograd.where, check with autograd.require, or return the tensor and "
-            "read it outside"
+            "read it outside. To index a NumPy array with a tensor, make the array a Tensor first"
         )
+        raise self.trace.refusal
 
     __bool__ = __float__ = __array__ = item
 
@@ -107,6 +108,10 @@ class Trace:
         self.builder = builder
         self.uses: dict[Tensor, Use] = {}
         self.checks: dict[Var, None] = {}  # operations that may raise, so must run even if unused
+        self.refusal: CompileError | None = None
+        self.left_state_behind = False  # whether a tensor that it computed was used later
+        self._thread: int | None = threading.get_ident()  # None once the run is over
+        self._shared: set[Tensor] = set()  # the tensors that other threads may know of
         self._originals: dict[Tensor, tuple[Value, Any]] = {}
 
     def record(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Value:
@@ -144,11 +149,13 @@ class Trace:
         if not tensor.is_leaf and current_mode().grad_enabled:
             raise CompileError(
                 "a compiled function cannot use part of a graph that was built outside it:\n  "
-                f"{users_line()}\nCompute that tensor inside the function, or .detach() it first"
+                f"{users_line()}\nCompute that tensor inside the function, or .detach() it outside"
             )
         label = label or tensor.name or type(tensor).__name__.lower()
         var = self.builder.input(key or id(tensor), label, tensor._value)
         self.uses[tensor] = Use(tensor, label, var, tensor._requires_grad)
+        if key is None:
+            self._shared.add(tensor)
         self._originals[tensor] = (tensor._value, tensor._grad)
         tensor._value, tensor._keeper = Tracer(self, var, tensor._value), self
 
@@ -164,16 +171,20 @@ class Trace:
 
     def release(self, tensor: Tensor) -> None:
         """A tensor made while tracing was kept, say in a list. It becomes a plain constant."""
+        if self._thread not in (None, threading.get_ident()) and tensor not in self._shared:
+            raise CompileError("a compiled function cannot hand its tensors to another thread")
         with LOCK:  # another thread waits here for the trace to end
             if tensor._keeper is self:
                 value, name = tensor._value, tensor.name
+                self.left_state_behind |= type(value) is Tracer
                 requires_grad = tensor._requires_grad and tensor.is_leaf
                 tensor._become_leaf(
                     np.asarray(value._value)[()] if type(value) is Tracer else value
                 )
                 tensor._keeper, tensor.name, tensor._requires_grad = None, name, requires_grad
 
-    def note_changes(self) -> None:
+    def note_changes(self) -> list[Value]:
+        """Complete each use, and return the new values and gradients."""
         for tensor, use in list(self.uses.items()):
             use.new_value = self.variable(tensor._value)
             use.new_requires_grad = tensor._requires_grad
@@ -182,12 +193,17 @@ class Trace:
             use.changes_value = use.new_value is not use.value
             use.changes_grad = use.new_grad is not use.grad if use.reads_grad else use.touches_grad
 
+        changed = [tensor for tensor, use in self.uses.items() if use.writes]
+        return [x._value for x in changed] + [
+            x._read_grad() for x in changed if self.uses[x].new_grad
+        ]
+
     def roll_back(self) -> None:
         for tensor, (value, grad) in self._originals.items():
             tensor._value, tensor._grad = value, grad
             tensor._requires_grad = self.uses[tensor].requires_grad
             tensor._keeper = None
-        self._originals = {}
+        self._originals, self._thread = {}, None
 
 
 _ARITHMETIC = {each.add, each.subtract, each.multiply, each.divide, each.chain}

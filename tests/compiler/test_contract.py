@@ -398,3 +398,78 @@ def test_program_is_printable(compiled):
 def test_unknown_backend():
     with pytest.raises(ValueError, match="numba"):
         autograd.compile(abs, backend="cuda")
+
+
+def test_functions_that_switch_modes_are_not_traced_again(compiled):
+    model, traces = nn.Dropout(1.0), []
+
+    def in_mode(switch):
+        return compiled(lambda x: (traces.append(1), switch(), model(x))[2])
+
+    train, evaluate = in_mode(model.train), in_mode(model.eval)
+    for _ in range(3):
+        seen = len(traces)
+        assert (train(X).sum().item(), model.training) == (0, True)
+        assert (evaluate(X).sum().item(), model.training) == (2, False)
+    assert len(traces) == seen
+
+
+def test_a_float_argument_is_not_changed_in_place(run):
+    @run
+    def powers(x, gamma):
+        factor = gamma
+        for _ in range(2):
+            factor *= gamma
+        return x * factor
+
+    assert_allclose(powers(X, 0.5), X / 8)
+
+
+def test_a_tensor_argument_keeps_its_class_and_identity(run):
+    a, b = nn.Parameter(X), nn.Parameter(X)
+    scales = {a: 2.0, b: 3.0}
+    f = run(lambda p: p.detach() * scales[p] * isinstance(p, nn.Parameter))
+    assert [f(p)[0].item() for p in (a, b, a)] == [2, 3, 2]
+
+
+def test_changing_a_dict_argument_is_refused(compiled):
+    def step(parameters):
+        parameters["w"] = parameters["w"] - 1
+
+    with pytest.raises(CompileError, match="passed to it"):
+        compiled(step)({"w": X})
+
+
+def test_a_refused_function_leaves_attributes_as_they_were(compiled):
+    state = SimpleNamespace(h=Tensor(X))
+
+    def f():
+        state.h = state.h + 1
+        return state.h
+
+    with pytest.raises(CompileError):
+        compiled(f)()
+    assert_array_equal(state.h, X)
+
+
+def test_a_cached_constant_is_fine(compiled):
+    mask = functools.cache(lambda n: Tensor(np.arange(n) > 0))
+    assert_array_equal(compiled(lambda x: x * mask(3))(X), [0, -2, 3])
+
+
+def test_what_a_layer_never_reads_is_not_followed(compiled):
+    t = training(compiled)
+    t.model.notes = []
+    for epoch in range(3):
+        t.model.notes.append(epoch)
+        t.optimizer.load_state_dict(t.optimizer.state_dict())
+        t.step(*batch())
+    assert len(t.traces) == 2
+
+
+def test_decaying_state_does_not_spoil_later_steps(compiled):
+    mean = Tensor(np.ones(3, np.float32))
+    decay = compiled(lambda g: mean.assign(0.5 * mean + g))
+    decay.scan(np.zeros((200, 3), np.float32))
+    decay(X.astype(np.float32))
+    assert_array_equal(mean, X)

@@ -5,7 +5,6 @@ returns, NumPy does that group, and the driver carries on.
 """
 
 import ctypes
-import inspect
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -128,7 +127,7 @@ def _kernel_row(group: Group, kernel: Kernel) -> _Row:
         return _Row(group, kernel_address(source), arguments, source, kernel.held)
     from autograd.compiler.native.jit import with_users_function
 
-    compiled = with_users_function(source, inspect.unwrap(primitive.forward))
+    compiled = with_users_function(source, getattr(primitive.forward, "__wrapped__", None))
     if compiled is None:
         return _Row(group)
     return _Row(group, compiled.address, arguments, source, (kernel.held, compiled))

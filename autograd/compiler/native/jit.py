@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -40,7 +39,7 @@ def to_llvm(source: str) -> tuple[str, str]:
     return compiled.inspect_llvm(), compiled.native_name
 
 
-def with_users_function(source: str, function: Callable[..., Any]) -> Any:
+def with_users_function(source: str, function: Any) -> Any:
     """The compiled kernel, or None if numba cannot compile the user's function or it may raise."""
     try:
         with warnings.catch_warnings(action="ignore"):
