@@ -7,7 +7,7 @@ from numpy import errstate, float64
 
 from autograd.graph import N
 from autograd.primitives import Value
-from autograd.primitives.elementwise import astype
+from autograd.primitives.elementwise import astype, unchanged
 from autograd.primitives.reductions import unbroadcast
 
 # Told of each edge: (node, which input, upstream gradient, contribution, the input's sum so far).
@@ -31,12 +31,16 @@ def backpropagate(
         if primitive is None or upstream is None:
             continue
         settings, saved = node.settings, node.saved
-        given = (upstream, node, *node.inputs) if on_tensors else (upstream, node._value, *saved)
         for position, parent in enumerate(node.inputs):
             if parent not in gradients:
                 continue
             rule: Any = primitive.derivatives[position]
-            contribution = rule(*given, **settings) if settings else rule(*given)
+            if rule is unchanged:  # a sum hands the gradient straight on
+                contribution = upstream
+            elif on_tensors:
+                contribution = rule(upstream, node, *node.inputs, **settings)
+            else:
+                contribution = rule(upstream, node._value, *saved, **settings)
             if not type(contribution) is type(saved[position]) is float64:
                 contribution = shaped_like(saved[position], contribution)
             # Where paths meet, their contributions add.

@@ -123,18 +123,20 @@ def cross_entropy(
         require(abs(y.sum(-1) - 1) < 0.02, message)
         # A class that is ruled out by a logit of −inf costs nothing unless it is the target.
         terms = y * autograd.where((y > 0) | log_p.isfinite(), log_p, 0)
-    else:
-        y = _one_hot(y, shape)
-        terms = autograd.where(y, log_p, 0)
+        if class_weight is None:
+            return _reduce(-terms.sum(-1), reduction, sample_weight)
+        weights = _weights("class_weight", class_weight, shape[-1], logits)
+        row_weights = (y * weights).sum(-1)
+        losses = -_divide((terms * weights).sum(-1), row_weights)
+        return _reduce(losses, reduction, sample_weight, row_weights)
+    labels = _labels(y, shape)
+    chosen = log_p.ravel()[labels + np.arange(0, logits.size, shape[-1]).reshape(labels.shape)]
     if class_weight is None and sample_weight is None and reduction == "mean" and y.size:
-        return terms.sum() / -(y.size // shape[-1])  # the usual case, in the fewest operations
+        return chosen.sum() / -y.size  # the usual case, in the fewest operations
     if class_weight is None:
-        return _reduce(-terms.sum(-1), reduction, sample_weight)
-    weights = _weights("class_weight", class_weight, shape[-1], logits)
-    row_weights = (y * weights).sum(-1)
-    return _reduce(
-        -_divide((terms * weights).sum(-1), row_weights), reduction, sample_weight, row_weights
-    )
+        return _reduce(-chosen, reduction, sample_weight)
+    weights = _weights("class_weight", class_weight, shape[-1], logits)[labels]
+    return _reduce(autograd.where(weights > 0, -chosen, 0), reduction, sample_weight, weights)
 
 
 def _class_axis(logits: tuple[int, ...], target: tuple[int, ...]) -> int:
@@ -148,21 +150,20 @@ def _class_axis(logits: tuple[int, ...], target: tuple[int, ...]) -> int:
     return -1 if last else 1
 
 
-def _one_hot(labels: Tensor, shape: tuple[int, ...]) -> Tensor:
+def _labels(labels: Tensor, shape: tuple[int, ...]) -> Tensor:
     rows, classes = shape[:-1], shape[-1]
     if labels.shape not in (rows, (*rows, 1)):
         raise ShapeError(
             f"cross_entropy of logits {shape} needs labels of shape {rows} or probabilities of "
             f"shape {shape}, not {labels.shape}"
         )
-    chosen = labels.reshape((*rows, 1)) == np.arange(classes)
-    # A label that is negative, too large, fractional or NaN matches no class.
+    valid = (labels >= 0) & (labels < classes)
     require(
-        chosen.sum() == labels.size,
+        valid & (labels == labels.floor()) if labels.dtype.kind == "f" else valid,
         f"cross_entropy has logits for {classes} classes, so each label must be a whole number "
         f"from 0 to {classes - 1}",
     )
-    return chosen
+    return (labels if labels.shape == rows else labels.reshape(rows)).astype(np.int64)
 
 
 def _paired(loss: str, prediction: Any, target: Any) -> tuple[Tensor, Tensor]:

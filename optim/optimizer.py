@@ -28,8 +28,8 @@ class Optimizer:
     state_names: ClassVar[tuple[str, ...]] = ()  # arrays kept for each parameter, starting at zero
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `state_dict` saves
 
-    def __init__(self, parameters: Parameters, lr: float) -> None:
-        self.parameters = distinct_leaves(parameters)
+    def __init__(self, params: Parameters, lr: float) -> None:
+        self.parameters = distinct_leaves(params)
         if not self.parameters:
             raise ValueError("there are no parameters to optimize; was a generator used up?")
         # Whatever changes from step to step is a tensor, so that a compiled step follows it.

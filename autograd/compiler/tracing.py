@@ -65,14 +65,16 @@ class Tracer(Operand):
         return self.trace.record(PRIMITIVES[ufunc.__name__], operands, {})
 
     def item(self, *args: object, **kwargs: object) -> NoReturn:
-        self.trace.refusal = CompileError(
+        error = CompileError(
             "a compiled function cannot read a tensor's value in Python, as `if`, .item(), "
             ".numpy() and boolean masks do, because it differs from call to call:\n"
             f"  {users_line()}\n"
             "Choose with autograd.where, check with autograd.require, or return the tensor and "
             "read it outside. To index a NumPy array with a tensor, make the array a Tensor first"
         )
-        raise self.trace.refusal
+        if current_mode().trace is self.trace:
+            self.trace.refusal = error
+        raise error
 
     __bool__ = __float__ = __array__ = item
 
@@ -157,7 +159,7 @@ class Trace:
         if key is None:
             self._shared.add(tensor)
         self._originals[tensor] = (tensor._value, tensor._grad)
-        tensor._value, tensor._keeper = Tracer(self, var, tensor._value), self
+        tensor._keeper, tensor._value = self, Tracer(self, var, tensor._value)
 
     def adopt_grad(self, tensor: Tensor, reading: bool) -> None:
         use = self.uses.get(tensor)

@@ -11,6 +11,7 @@ from autograd.primitives.logic import floor_divide, isfinite, sign
 from autograd.primitives.primitive import Primitive, Value, define
 
 elementwise = partial(define, elementwise=True)
+_ZERO = float64(0)
 
 
 def has_nan(x: Value) -> bool:
@@ -61,6 +62,11 @@ astype = elementwise("astype", lambda x, dtype: x.astype(dtype), lambda g, out, 
 identity = elementwise("identity", lambda x: x, lambda g, out, x: g, expands=True)
 
 
+def unchanged(g: Value, out: Value, a: Value, b: Value) -> Value:
+    """The rule of a sum: its local derivative is 1."""
+    return g
+
+
 def _reciprocal(x: Value) -> Value:
     # Python's own numbers refuse to divide by zero.
     return math.inf if type(x) in (int, float, bool) and x == 0 else 1 / x
@@ -74,8 +80,8 @@ def _slope_of_power(a: Value, b: Value) -> Value:
 
 
 negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
-add = elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
-subtract = elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+add = elementwise("add", operator.add, unchanged, unchanged)
+subtract = elementwise("subtract", operator.sub, unchanged, lambda g, out, a, b: -g)
 multiply = elementwise("multiply", operator.mul, _left_factor_rule, _right_factor_rule)
 divide = elementwise(
     "divide",
@@ -125,9 +131,21 @@ minimum = elementwise(
     lambda g, out, a, b: _share(g, a < b, a == b),
     lambda g, out, a, b: _share(g, b < a, a == b),
 )
-relu = elementwise(
-    "relu", lambda x: maximum(x, 0), lambda g, out, x: chain(g, out > 0), expands=True
-)
+
+
+def _relu(x: Value) -> Value:
+    if type(x) is float64:  # a ufunc takes twenty times as long on one number
+        return _ZERO if x < 0 else x
+    return maximum(x, 0)
+
+
+def _relu_rule(g: Value, out: Value, x: Value) -> Value:
+    if type(out) is float64:
+        return g if out > 0 else _ZERO
+    return chain(g, out > 0)
+
+
+relu = elementwise("relu", _relu, _relu_rule, expands=True)
 
 
 @np.errstate(over="ignore")  # exp(800) is infinite, and 1/inf is the right answer

@@ -1,11 +1,21 @@
 """Primitives that may read one element many times. Their rules add up what each reading owes."""
 
-import math
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.primitives.primitive import Primitive, Shape, Value, define
+
+
+def _add_rows(zeros: Value, rows: Value, values: Value) -> None:
+    """np.add.at is slow, and slowest on whole rows. So it gets only the repeats, as elements."""
+    width = values.shape[1]
+    if values.size > 10_000:
+        turns, last_turn = np.arange(len(rows)), np.empty(len(zeros), np.intp)
+        last_turn[rows] = turns
+        repeats = last_turn[rows] != turns
+        zeros[rows[~repeats]] = values[~repeats]
+        rows, values = rows[repeats], values[repeats]
+    np.add.at(zeros.ravel(), np.add.outer(rows * width, np.arange(width)).ravel(), values.ravel())
 
 
 def _scatter(x: Value, *indices: Value, shape: Shape) -> Value:
@@ -13,10 +23,10 @@ def _scatter(x: Value, *indices: Value, shape: Shape) -> Value:
     result = np.zeros(shape, x.dtype)
     if len(indices) == len(shape):
         np.add.at(result, indices, x)
-    elif x.size:  # np.add.at is ten times as quick on single elements as on rows
-        row = math.prod(shape[len(indices) :])
-        starts = np.ravel_multi_index(indices, shape[: len(indices)], mode="wrap") * row
-        np.add.at(result.ravel(), np.add.outer(starts, np.arange(row)).ravel(), x.ravel())
+    elif x.size:
+        rows = np.ravel_multi_index(indices, shape[: len(indices)], mode="wrap").ravel()
+        values = x.reshape(len(rows), -1)
+        _add_rows(result.reshape(-1, values.shape[1]), rows, values)
     return result
 
 
@@ -41,10 +51,14 @@ def _windows(x: Value, *, size: Shape, stride: Shape, writeable: bool = False) -
 
 def _overlap_add(x: Value, *, size: Shape, stride: Shape, shape: Shape) -> Value:
     """Zeros of this shape, with each window of `x` added where it came from."""
-    result = np.zeros(shape, x.dtype)
-    targets = _windows(result, size=size, stride=stride, writeable=True)
+    result, layer = np.zeros(shape, x.dtype), np.zeros(shape, x.dtype)
+    corners = _windows(layer, size=size, stride=stride, writeable=True)[(0,) * len(size)]
+    # Adding to short strided rows is slow. So lay each offset's values out as a whole image, and
+    # add that, shifted, in one run.
     for offset in np.ndindex(size):
-        targets[offset] += x[offset]
+        corners[...] = x[offset]
+        shift = np.ravel_multi_index(offset, shape[-len(size) :])
+        result.ravel()[shift:] += layer.ravel()[: layer.size - shift]
     return result
 
 

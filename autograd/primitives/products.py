@@ -1,7 +1,6 @@
 """The matrix product."""
 
 import math
-import operator
 
 import numpy as np
 
@@ -52,6 +51,17 @@ def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     return reshape(gradient, shape=gradient.shape[:-1]) if is_vector else gradient
 
 
+def _matmul(a: Value, b: Value, out: Value = None) -> Value:
+    if getattr(a, "ndim", 0) == getattr(b, "ndim", 0) == 2:
+        if a.size + b.size < 10_000:
+            return a.dot(b, out)  # half the fixed cost of `@`
+        if len(a) < b.shape[1] < a.shape[1] // 16:
+            # A long sum into a small result, such as a convolution's weight gradient. BLAS is
+            # twice as quick when that result is tall.
+            return np.positive((b.T @ a.T).T, out=out, order="C")
+    return np.matmul(a, b, out=out)
+
+
 def _may_have_nan(product: Value) -> bool:
     if product.size < 10_000 or product.ndim != 2:
         return has_nan(product)
@@ -61,7 +71,7 @@ def _may_have_nan(product: Value) -> bool:
 
 def _chain_matmul(a: Value, b: Value, out: Value = None) -> Value:
     """The matrix form of `chain`: a term with a zero factor is zero."""
-    product = a @ b if out is None else np.matmul(a, b, out=out)
+    product = _matmul(a, b, out)
     if _may_have_nan(product):
         finite_a, finite_b = np.isfinite(a), np.isfinite(b)
         spoiled = 1.0 * ~finite_a @ (b != 0) + 1.0 * (a != 0) @ ~finite_b
@@ -70,5 +80,5 @@ def _chain_matmul(a: Value, b: Value, out: Value = None) -> Value:
     return product
 
 
-matmul = define("matmul", operator.matmul, _left_rule, _right_rule)
+matmul = define("matmul", _matmul, _left_rule, _right_rule)
 chain_matmul = define("chain_matmul", _chain_matmul, _left_rule, _right_rule)

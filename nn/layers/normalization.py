@@ -146,7 +146,7 @@ class LayerNorm(Module):
         if inputs.shape[-rank:] != self.normalized_shape:
             raise wrong_shape(self, f"(..., {', '.join(map(str, self.normalized_shape))})", inputs)
         _, deviation, variance = _moments(inputs, tuple(range(-rank, 0)))
-        result = deviation / (variance + self.eps).sqrt()
+        result = deviation * (1 / (variance + self.eps).sqrt())  # one division per row
         if self.weight is not None:
             result = result * self.weight
         return result if self.bias is None else result + self.bias
