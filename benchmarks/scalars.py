@@ -80,6 +80,18 @@ def _timer(make: Callable[[], Callable[..., Any]], collector: bool) -> Timer:
     return timer if collector else without_collector
 
 
+def steady_seconds(library: str) -> float:
+    """The mean of calls in a row, so that each pays for freeing the graphs before it."""
+    timer = _timer(_micrograd if library == "micrograd" else partial(_ours, library), True)
+    timer(1)
+    return timer(4) / 4
+
+
+def _as_users_run_it(library: str) -> Timer:
+    """The collector's cost depends on the whole heap, so each library gets a process of its own."""
+    return lambda count: count * in_new_process(steady_seconds, library)
+
+
 def first_call(mode: str) -> float:
     return calling(lambda *points: _ours(mode)(*points), [_points(100)])(1)
 
@@ -112,7 +124,11 @@ def rows() -> Iterator[Row]:
     ]:
         job = f"scalar network, collector {'on' if collector else 'off'}"
         ours = Entry(mode, partial(_timer, partial(_ours, mode), collector))
-        yield Race(job, ours, [Entry("micrograd", partial(_timer, _micrograd, collector))], target)
+        peer = Entry("micrograd", partial(_timer, _micrograd, collector))
+        if collector:
+            peer = Entry("micrograd", partial(_as_users_run_it, "micrograd"))
+            ours = Entry(mode, partial(_as_users_run_it, mode)) if mode == "eager" else ours
+        yield Race(job, ours, [peer], target)
     for mode in "numba", "numpy":
         yield Gauge(f"scalar network, first call [{mode}]", partial(_first_call, mode))
     yield Gauge("scalar network, from 100,000 to 1,000,000 nodes [eager]", _growth)
