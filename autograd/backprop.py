@@ -7,8 +7,9 @@ from numpy import errstate, float64
 
 from autograd.graph import N
 from autograd.primitives import Value
-from autograd.primitives.elementwise import astype, unchanged
+from autograd.primitives.elementwise import astype
 from autograd.primitives.reductions import unbroadcast
+from autograd.scalars import pass_back
 
 # Told of each edge: (node, which input, upstream gradient, contribution, the input's sum so far).
 Watcher: TypeAlias = Callable[[Any, int, Value, Value, Value], None]
@@ -30,19 +31,17 @@ def backpropagate(
         primitive, upstream = node.primitive, gradients[node]
         if primitive is None or upstream is None:
             continue
-        settings, saved = node.settings, node.saved
-        for position, parent in enumerate(node.inputs):
+        if node._inputs is None and watch is None and type(upstream) is float64:
+            pass_back(node, upstream, gradients)  # what follows, unrolled for two single numbers
+            continue
+        inputs, saved, settings = node.inputs, node.saved, node.settings
+        given = (upstream, node, *inputs) if on_tensors else (upstream, node._value, *saved)
+        for position, parent in enumerate(inputs):
             if parent not in gradients:
                 continue
             rule: Any = primitive.derivatives[position]
-            if rule is unchanged:  # a sum hands the gradient straight on
-                contribution = upstream
-            elif on_tensors:
-                contribution = rule(upstream, node, *node.inputs, **settings)
-            else:
-                contribution = rule(upstream, node._value, *saved, **settings)
-            if not type(contribution) is type(saved[position]) is float64:
-                contribution = shaped_like(saved[position], contribution)
+            contribution = rule(*given, **settings) if settings else rule(*given)
+            contribution = shaped_like(saved[position], contribution)
             # Where paths meet, their contributions add.
             so_far = gradients[parent]
             gradients[parent] = contribution if so_far is None else so_far + contribution

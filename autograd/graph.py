@@ -16,15 +16,32 @@ next_serial = itertools.count().__next__
 class Node(Operand):
     """One value, and how it was made. Nodes point only at their inputs, so there are no cycles."""
 
-    __slots__ = ("_requires_grad", "inputs", "primitive", "saved", "scope", "serial", "settings")
+    __slots__ = (
+        *("primitive", "settings", "scope", "serial", "_requires_grad", "_inputs", "_saved"),
+        *("_left", "_right", "_left_value", "_right_value"),  # used instead by `scalars.py`
+    )
 
     primitive: Primitive | None  # None for a leaf
-    inputs: tuple[Any, ...]  # nodes, and plain Python numbers
-    saved: tuple[Value, ...]  # the values that the inputs had at the time
     settings: Settings  # such as the axis of a sum
     scope: Scope | None  # the layer that was at work
     serial: int  # counts up as nodes are made
     _requires_grad: bool
+    _inputs: tuple[Any, ...] | None
+    _saved: tuple[Value, ...]
+    _left: Any
+    _right: Any
+    _left_value: Value
+    _right_value: Value
+
+    @property
+    def inputs(self) -> tuple[Any, ...]:
+        """The nodes, and plain Python numbers, that this one was made from."""
+        return (self._left, self._right) if self._inputs is None else self._inputs
+
+    @property
+    def saved(self) -> tuple[Value, ...]:
+        """The values that the inputs had at the time."""
+        return (self._left_value, self._right_value) if self._inputs is None else self._saved
 
 
 N = TypeVar("N", bound=Node)

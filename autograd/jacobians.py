@@ -100,7 +100,7 @@ def _as_it_was(operand: Any, saved: Value) -> Any:
     stand_in = identity(operand)
     stand_in._value = saved
     if not stand_in.is_leaf:
-        stand_in.saved = (saved,)
+        stand_in._saved = (saved,)
     return stand_in
 
 
@@ -110,9 +110,9 @@ def _shadow(order: list[Tensor], keep_graph: bool, dress: Any) -> list[Node]:
     for node in order:
         twin = Node()
         twin.primitive, twin.settings, twin.serial = node.primitive, node.settings, node.serial
-        twin.inputs = tuple(map(twins.get, node.inputs))
+        twin._inputs = tuple(map(twins.get, node.inputs))
         saved = map(_as_it_was, node.inputs, node.saved) if keep_graph else node.saved
-        twin.saved = tuple(map(dress, saved))
+        twin._saved = tuple(map(dress, saved))
         twin._value = dress(node if keep_graph else node._value)
         twins[node] = twin
     return list(twins.values())

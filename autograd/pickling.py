@@ -48,8 +48,8 @@ def _rebuild_graph(kind: Any, leaves: list[Any], records: list[tuple[Any, ...]])
     nodes = list(leaves)
     for primitive, places, saved, settings, value, grad, name in records:
         node = _rebuild_leaf(kind, value, grad, True, name)
-        node.primitive, node.saved, node.settings = primitive, saved, settings
-        node.inputs = tuple(
+        node.primitive, node._saved, node.settings = primitive, saved, settings
+        node._inputs = tuple(
             number if place is None else nodes[place]
             for place, number in zip(places, saved, strict=True)
         )

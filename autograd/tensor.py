@@ -21,6 +21,7 @@ from autograd.operand import NO_SETTINGS, Operand
 from autograd.pickling import reduce_tensor
 from autograd.primitives import Primitive, Settings, Value
 from autograd.primitives import elementwise as each
+from autograd.scalars import add_shortcuts
 from autograd.values import ITEM_WRITE, conformed, private_value, read_only
 
 _new = object.__new__
@@ -91,7 +92,7 @@ class Tensor(Conversions, Methods):
         self._value = value
         self._requires_grad = False
         self._grad = self.name = self.primitive = self.scope = None
-        self.inputs = self.saved = ()
+        self._inputs = self._saved = ()
         self.settings = NO_SETTINGS
         self.serial = next_serial()
         self._keeper = current_mode().trace
@@ -132,13 +133,13 @@ class Tensor(Conversions, Methods):
         if needs_grad and mode.grad_enabled and primitive.derivatives:
             result._requires_grad = True
             result.primitive = primitive
-            result.inputs = operands
-            result.saved = values
+            result._inputs = operands
+            result._saved = values
             result.scope = current_scope()
         else:
             result._requires_grad = False
             result.primitive = result.scope = None
-            result.inputs = result.saved = ()
+            result._inputs = result._saved = ()
         if mode.anomaly is not None:
             mode.anomaly.check_forward(primitive, values, result)
         return result
@@ -314,6 +315,9 @@ class Tensor(Conversions, Methods):
     # Set by `numpy_support.py`, which needs this class first.
     __array_ufunc__: ClassVar[Callable[..., Any]]
     __array_function__: ClassVar[Callable[..., Any]]
+
+
+add_shortcuts(Tensor)
 
 
 def wrap(value: Value) -> Tensor:

@@ -62,11 +62,6 @@ astype = elementwise("astype", lambda x, dtype: x.astype(dtype), lambda g, out, 
 identity = elementwise("identity", lambda x: x, lambda g, out, x: g, expands=True)
 
 
-def unchanged(g: Value, out: Value, a: Value, b: Value) -> Value:
-    """The rule of a sum: its local derivative is 1."""
-    return g
-
-
 def _reciprocal(x: Value) -> Value:
     # Python's own numbers refuse to divide by zero.
     return math.inf if type(x) in (int, float, bool) and x == 0 else 1 / x
@@ -80,8 +75,8 @@ def _slope_of_power(a: Value, b: Value) -> Value:
 
 
 negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
-add = elementwise("add", operator.add, unchanged, unchanged)
-subtract = elementwise("subtract", operator.sub, unchanged, lambda g, out, a, b: -g)
+add = elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
+subtract = elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
 multiply = elementwise("multiply", operator.mul, _left_factor_rule, _right_factor_rule)
 divide = elementwise(
     "divide",
