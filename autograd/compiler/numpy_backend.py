@@ -11,6 +11,7 @@ import numpy as np
 from autograd.compiler.fusion import ACCUMULATING, Group
 from autograd.compiler.memory import Array, Memory, aligned_bytes
 from autograd.compiler.numpy_calls import BLOCK, Call, call_for, spell
+from autograd.compiler.numpy_joining import Joiner
 from autograd.compiler.program import PICK, Var
 
 
@@ -21,18 +22,19 @@ class NumpyBackend:
         self._prepare()
 
     def _prepare(self) -> None:
-        self._calls = [call for group in self.memory.groups for call in self.calls_for(group)]
+        steps = Joiner(self.memory).groups()
+        self._calls = [call for group, joined in steps for call in self.calls_for(group, joined)]
 
     @np.errstate(all="ignore")
     def run(self) -> None:
         for call in self._calls:
             call()
 
-    def calls_for(self, group: Group) -> list[Call]:
-        arrays = {var: self.memory[var] for var in self._in_memory(group)}
+    def calls_for(self, group: Group, joined: dict[Var, Array] | None = None) -> list[Call]:
+        arrays = {var: self.memory[var] for var in self._in_memory(group)} | (joined or {})
         if not self._can_block(group, arrays):
             return [*self._calls_on(group, arrays, group.shape)]
-        size = group.members[-1].size
+        size = math.prod(group.shape or ())
         calls: list[Call] = []
         for start in range(0, size, BLOCK):
             block = slice(start, start + BLOCK)
@@ -49,15 +51,14 @@ class NumpyBackend:
         return [var for var in read if var not in inside] + group.stored
 
     def _can_block(self, group: Group, arrays: dict[Var, Array]) -> bool:
-        last = group.members[-1]
         return (
             len(group.members) > 1
-            and last.size > BLOCK
+            and math.prod(group.shape or ()) > BLOCK
             and not any(
                 var.primitive is PICK or var.primitive in ACCUMULATING for var in group.members
             )
             and all(
-                x.size == 1 or (x.shape == last.shape and x.flags.c_contiguous)
+                x.size == 1 or (x.shape == group.shape and x.flags.c_contiguous)
                 for x in arrays.values()
             )
         )

@@ -1,0 +1,79 @@
+"""The NumPy backend's joined updates and quicker calls give eager mode's numbers."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import autograd
+from autograd import Tensor
+
+SHAPES = [(3,), (3,), (2, 3), (2, 3), (3,), (20_000, 3)]
+INDEX = st.integers(0, len(SHAPES) - 1)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.lists(st.tuples(INDEX, INDEX, st.integers(0, 2)), min_size=2, max_size=8))
+def test_updates_that_look_alike_keep_their_order(plan):
+    def outcome(wrap):
+        rng = np.random.default_rng(0)
+        tensors = [Tensor(rng.normal(size=shape)) for shape in SHAPES]
+
+        def step():
+            for target, source, kind in plan:
+                a, b = tensors[target], tensors[source]
+                b = b if a.shape == b.shape else b.mean()
+                a.assign([0.5 * a + 1, 0.5 * a - b, b * b - 0.25][kind] + 0 * a)
+
+        run = wrap(step)
+        run()
+        tensors[0].assign(0.5)
+        run()
+        return np.concatenate([x.data for x in tensors], axis=None)
+
+    compiled = outcome(lambda step: autograd.compile(step, backend="numpy"))
+    np.testing.assert_allclose(compiled, outcome(lambda step: step), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [3, 5])
+def test_more_tensors_take_no_more_calls(count):
+    tensors = [Tensor(np.ones(size + 2)) for size in range(count)]
+
+    def step():
+        for x in tensors:
+            x.assign(2 * x + 1)
+
+    compiled = autograd.compile(step, backend="numpy")
+    compiled()
+    assert len(compiled._latest.backend._calls) == 2
+    assert all((x.data == 3).all() for x in tensors)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("other", [0.0, -0.0, np.nan, "array"])
+def test_where_copies_every_bit(dtype, other):
+    rng = np.random.default_rng(0)
+    a, b = rng.choice([0.0, -0.0, np.nan, np.inf, -1.5], (2, 70, 50)).astype(dtype)
+    mask = rng.random((70, 1)) < 0.5
+
+    def choose(mask, a, b):
+        return autograd.where(mask, a, b if other == "array" else other)
+
+    found = autograd.compile(choose, backend="numpy")(mask, a, b)
+    assert found.data.tobytes() == np.where(mask, a, b if other == "array" else other).tobytes()
+
+
+@pytest.mark.parametrize("sizes", [(200, 64, 100), (1, 64, 30_000), (130, 1, 7), (2, 900, 1100)])
+def test_products_that_are_split_or_copied(sizes):
+    rows, inner, columns = sizes
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=(rows, inner)), rng.normal(size=(columns, inner))
+    x[0, 0], g = np.inf, np.ones((rows, columns)) * (np.arange(rows) > 0)[:, None]
+    weight = Tensor(w, requires_grad=True)
+
+    def step(x, g):
+        (product := x @ weight.T).backward(g)
+        return product.detach()
+
+    np.testing.assert_allclose(autograd.compile(step, backend="numpy")(x, g), x @ w.T, atol=1e-9)
+    np.testing.assert_allclose(weight.grad, g[1:].T @ x[1:], atol=1e-9)
