@@ -109,7 +109,7 @@ def _as_array(data: Any, name: str) -> Array:
         return np.asarray(data.data)
     if hasattr(data, "toarray"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
-    if np.any(getattr(data, "_mask", False)) and isinstance(data, np.ndarray):
+    if isinstance(data, np.ndarray) and hasattr(data, "_mask") and np.any(data._mask):
         raise ValueError(f"{name} has masked elements; drop their rows, or use .filled(value)")
     if hasattr(data, "columns") and hasattr(data, "iloc") and data.size:
         kinds = {dtype.kind for dtype in data.dtypes}

@@ -161,7 +161,11 @@ class BaseMLP(BaseEstimator):  # type: ignore[misc]
 
     def _features(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = validate_data(self, _named_faults(X), reset=False, **_ANY_TABLE)
+        # scikit-learn's validation takes longer than predicting a row, and would find nothing here.
+        is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.size > 0
+        fits = is_plain and X.shape[1:] == (self.n_features_in_,)
+        if not fits or hasattr(self, "feature_names_in_"):
+            X = validate_data(self, _named_faults(X), reset=False, **_ANY_TABLE)
         return checked_array(densified(X), "X")
 
     def _outputs(self, X: Any) -> Array:

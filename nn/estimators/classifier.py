@@ -103,10 +103,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """The likeliest class of each row, or a 0/1 table of the labels likelier than not."""
-        probabilities = self.predict_proba(X)
+        logits = self._outputs(X)
         if self.multilabel_:
-            return (probabilities > 0.5).astype(np.int64)
-        return np.asarray(self.classes_[probabilities.argmax(1)])
+            return (logits > 0).astype(np.int64)
+        chosen = logits.argmax(1) if logits.shape[1] > 1 else (logits[:, 0] > 0).astype(np.intp)
+        return np.asarray(self.classes_[chosen])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

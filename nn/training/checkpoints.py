@@ -1,6 +1,7 @@
 """Everything needed to carry on training, in memory or in a file."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,11 +18,14 @@ _METADATA_KEY = "glassgrad_training"
 State = Mapping[str, Any]  # arrays, and values that JSON can hold
 
 
+def tensors_of(model: Module, optimizer: Optimizer) -> list[Tensor]:
+    return [*dict.fromkeys([*model.parameters(), *model.buffers(), *optimizer.parameters])]
+
+
 class Snapshot:
     """A moment of training to go back to. Values never change, so the weights are not copied."""
 
-    def __init__(self, model: Module, optimizer: Optimizer, schedule: Any) -> None:
-        tensors = [*model.parameters(), *model.buffers(), *optimizer.parameters]
+    def __init__(self, tensors: list[Tensor], optimizer: Optimizer, schedule: Any) -> None:
         self._values = {tensor: tensor.detach() for tensor in tensors}
         self._states = [(x, x.state_dict()) for x in (optimizer, schedule) if x is not None]
         self._random = autograd.random.get_state()
@@ -40,7 +44,9 @@ class Snapshot:
 
 
 def _finite(tensor: Tensor) -> bool:
-    return bool(np.isfinite(tensor.data).all())
+    values = tensor.data
+    # The sum of squares is the quicker test, but it can overflow.
+    return math.isfinite(np.vdot(values, values)) or bool(np.isfinite(values).all())
 
 
 def save_checkpoint(
@@ -106,7 +112,7 @@ def restore_checkpoint(
     if ("schedule" in parts) != (schedule is not None):
         had = "a schedule" if schedule is None else "no schedule"
         raise ValueError(f"{path} was saved with {had}, and must be resumed likewise")
-    before = Snapshot(model, optimizer, schedule)
+    before = Snapshot(tensors_of(model, optimizer), optimizer, schedule)
     try:
         for name, owner in ("model", model), ("optimizer", optimizer), ("schedule", schedule):
             if owner is not None:

@@ -110,8 +110,8 @@ class Loop:
             raise
 
     def _take_snapshot(self) -> None:
-        step = self.stepper.step
-        self._snapshot = Snapshot(step.model, step.optimizer, self.schedule)
+        _, tensors = self.stepper.parts()
+        self._snapshot = Snapshot(tensors, self.stepper.step.optimizer, self.schedule)
 
     def _epoch(self) -> list[float]:
         """One pass over the data. Return the mean loss, and the mean penalty if there is one."""
@@ -147,7 +147,8 @@ class Loop:
 
     def _measure_on(self, examples: Examples, prefix: str) -> None:
         step, y = self.stepper.step, examples.gather(examples.y)
-        with evaluating(step.model), np.errstate(all="ignore"):
+        modules, _ = self.stepper.parts()
+        with evaluating(step.model, modules), np.errstate(all="ignore"):
             prediction = outputs(step.model, examples.x, examples.rows)
             if prefix:
                 several = isinstance(prediction, tuple)

@@ -1,6 +1,6 @@
 """Running a model on any amount of data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,7 +16,7 @@ from nn.layers.normalization import BatchNorm1d, Standardize
 from nn.module import Module
 
 # Images and sequences grow many times over inside a model, so fewer of them go at once.
-_TABLE_ROWS, _OTHER_ROWS = 512, 64
+_TABLE_ROWS, _OTHER_ROWS = 1024, 64
 
 
 def predict(model: Module, x: Any, *, batch_size: int | None = None) -> Any:
@@ -36,7 +36,7 @@ def outputs(
 ) -> Any:
     """The model applied to some or all rows of a checked array."""
     total = len(x if rows is None else rows)
-    size = batch_size or (_TABLE_ROWS if x.ndim <= 2 else _OTHER_ROWS)
+    size = batch_size or _batch_size(x)
     results: list[Array] = []
     for start in range(0, total, size):
         part = slice(start, start + size)
@@ -55,6 +55,12 @@ def outputs(
                 )
             result[part] = array
     return tuple(results) if several else results[0]
+
+
+def _batch_size(x: Array) -> int:
+    if x.ndim > 2:
+        return _OTHER_ROWS
+    return _TABLE_ROWS if x.dtype.kind == "f" else _TABLE_ROWS // 2  # integers may be tokens
 
 
 def inputs_for(model: Module, x: Array) -> Array:
@@ -86,22 +92,30 @@ def _input_width(layer: Module) -> int | None:
 
 
 @contextmanager
-def in_mode(model: Module, *, training: bool) -> Iterator[None]:
-    """Switch to training or evaluation mode, and put each layer's own mode back afterwards."""
-    modes = [(module, module.training) for module in model.modules()]
+def in_mode(model: Module, *, training: bool, modules: Sequence[Module] = ()) -> Iterator[None]:
+    """Switch to training or evaluation mode, and put each layer's own mode back afterwards.
+
+    Pass `model.modules()` if it is at hand: the search takes as long as a small forward pass.
+    """
+    modes = [(module, module.training) for module in modules or model.modules()]
+    others = [module for module, before in modes if before != training]
     try:
-        if any(before != training for _, before in modes):
+        if others and type(model).train is not Module.train:
             model.train(training)
+        else:
+            for module in others:
+                module.training = training
         yield
     finally:
         for module, before in modes:
-            module.training = before
+            if module.training != before:
+                module.training = before
 
 
 @contextmanager
-def evaluating(model: Module) -> Iterator[None]:
+def evaluating(model: Module, modules: Sequence[Module] = ()) -> Iterator[None]:
     """Evaluation mode and no graph, for the length of a `with` block."""
-    with in_mode(model, training=False), autograd.no_grad():
+    with in_mode(model, training=False, modules=modules), autograd.no_grad():
         yield
 
 

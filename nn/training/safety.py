@@ -11,7 +11,6 @@ import contextlib
 import functools
 import math
 import types
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -21,6 +20,7 @@ import autograd
 from autograd import Tensor
 from nn.module import Module
 from nn.training import bytecode
+from nn.training.watching import Watch, checksum
 
 
 def _words(text: str) -> frozenset[str]:
@@ -84,12 +84,14 @@ class Inspection:
     """The verdict on everything that can be reached from `roots`.
 
     `objection` is None, or says why they must run in eager mode. Two inspections have equal
-    `fingerprint`s if nothing that a trace would depend on has changed between them.
+    `fingerprint`s if nothing that a trace would depend on has changed between them. Until `watch`
+    sees a change, another inspection would find the same.
     """
 
     def __init__(self, roots: Iterable[Any]) -> None:
         self.objection: str | None = None
         self.fingerprint: list[Any] = []
+        self.watch = Watch()
         self._seen: dict[tuple[int, bool], Any] = {}  # holds the objects, so ids stay theirs
         self._names = {"forward"}  # the attributes that users' code reads, from anything
         self._owners: list[tuple[Any, set[str]]] = []  # each with the names followed so far
@@ -100,6 +102,7 @@ class Inspection:
             for root in roots:
                 self._visit(root, named=False)
             self._follow_names()
+            self._watch_all_seen()
             if self._writer and self._shares_containers:
                 raise _Unsafe(f"{self._writer} may change a list, dict or array that outlives it")
             if self._updater and self._shares_values:
@@ -108,6 +111,13 @@ class Inspection:
             self.objection = str(unsafe)
         except Exception as error:  # an object that is too odd or too deep to look into
             self.objection = f"the step could not be inspected: {error!r}"
+
+    def _watch_all_seen(self) -> None:
+        for value in self._seen.values():
+            is_pure = id(value) in _PURE_FUNCTIONS
+            if not (is_pure or (isinstance(value, Tensor) and _is_ours(type(value)))):
+                self.watch.add(value)
+        self.watch.remember()
 
     def _visit(self, value: Any, named: bool) -> None:
         """Check one object. `named` says that users' code can get hold of it, not only ours."""
@@ -145,11 +155,12 @@ class Inspection:
         if id(value) in _PURE_FUNCTIONS:
             return
         if type(value) is np.ndarray and not value.dtype.hasobject:
-            self.fingerprint.append((value.shape, zlib.crc32(value.tobytes())))
+            self.fingerprint.append(checksum(value))
             self._shares_containers = self._shares_values = True
         elif isinstance(value, types.FunctionType):
             self._visit_function(value)
         elif isinstance(value, functools.partial):
+            self.watch.add(value.keywords)
             self._visit_all((value.func, *value.args))
             self._visit_all(value.keywords.values(), named=not _is_ours(value.func))
         elif isinstance(value, staticmethod | classmethod):
@@ -166,6 +177,8 @@ class Inspection:
     def _visit_function(self, function: types.FunctionType) -> None:
         title = function.__qualname__
         cells = _cells(function)
+        for holder in (*(function.__closure__ or ()), function.__kwdefaults__):
+            self.watch.add(holder)
         if _home(function) == "autograd.transforms":  # `grad(f)` holds on to f
             self._visit_all(filter(callable, cells), named=False)
         if _home(function).startswith(_OUR_SAFE_FILES):
@@ -174,9 +187,11 @@ class Inspection:
         if reading.effect:
             raise _Unsafe(f"{title} {reading.effect}")
         attributes = set(reading.attributes)
+        self.watch.add_names(function.__globals__)
         for first, *rest in reading.paths:
             value = function.__globals__.get(first, getattr(builtins, first, None))
             while rest and isinstance(value, types.ModuleType):  # as in `np.linalg.norm`
+                self.watch.add(value)
                 value = next(_attribute_values(value, rest.pop(0)), None)
             self._visit(value, named=True)
             attributes.update(rest)

@@ -11,6 +11,7 @@ import optim
 from autograd import Tensor, as_tensor
 from nn.data import Array, shaped_like
 from nn.module import Module
+from nn.training.checkpoints import tensors_of
 
 if TYPE_CHECKING:
     from nn.training.safety import Inspection
@@ -22,7 +23,7 @@ BACKENDS = ("eager", "numpy", "numba")
 
 # The choice of backend rests on these estimates and never on a clock, so seeded runs repeat.
 _STEPS_WORTH_TRACING, _PARAMETERS_WORTH_TRACING = 100, 50_000
-_NUMBA_SAVES_PER_STEP, _NUMBA_SAVES_PER_PARAMETER = 60e-6, 1.5e-9  # seconds
+_NUMBA_SAVES_PER_STEP, _NUMBA_SAVES_PER_PARAMETER = 25e-6, 1.15e-9  # seconds
 _NUMBA_START = 1.5  # seconds to import it and compile a step for the first time
 # A callback that keeps changing the model would have it compiled again for each epoch.
 _MOST_COMPILATIONS = 3
@@ -83,19 +84,28 @@ class Stepper:
         self._compiled: autograd.Compiled | None = None
         self._inspection: Inspection | None = None
         self._compilations = 0
+        self._parts: tuple[list[Module], list[Tensor]] | None = None
         self.follow_changes()
 
     @property
     def backend(self) -> str:
         return "eager" if self._compiled is None else self._compiled.backend
 
+    def parts(self) -> tuple[list[Module], list[Tensor]]:
+        """The layers and the tensors in training. A compiled step cannot add to them."""
+        if self._compiled is None or self._parts is None:
+            model = self.step.model
+            self._parts = model.modules(), tensors_of(model, self.step.optimizer)
+        return self._parts
+
     def follow_changes(self) -> None:
         """Look at the step again, after users' code has had a chance to change it."""
-        if self._wanted == "eager":
+        step, before = self.step, self._inspection
+        if self._wanted == "eager" or (before is not None and not before.watch.saw_change()):
             return
         from nn.training.safety import Inspection
 
-        step, before = self.step, self._inspection
+        self._parts = None
         self._inspection = now = Inspection([step.model, step.loss, step.optimizer, step.penalty])
         if now.objection is not None:
             self._stay_eager(now.objection)

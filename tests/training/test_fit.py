@@ -1,5 +1,4 @@
 import gc
-import signal
 import weakref
 
 import numpy as np
@@ -215,7 +214,7 @@ def test_ctrl_c_in_the_middle_of_an_update(data, fresh, fit, assert_same):
             self.calls = getattr(self, "calls", 0) + 1
             if self.calls == 8:
                 self.parameters[0].assign(123.0)
-                signal.raise_signal(signal.SIGINT)
+                raise KeyboardInterrupt
 
     expected = fresh(batch_norm=True)
     expected_optimizer = Interrupted(expected.parameters())
