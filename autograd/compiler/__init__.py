@@ -3,7 +3,7 @@
 A call passes through the files in this order:
 
     compiled    finds the program for these arguments, asking `guards` whether it still holds
-    capture     otherwise finds its `dependencies`, and has `tracing` run it
+    capture     otherwise finds its `dependencies`, and makes two `runs` of it under `tracing`
     building    turns what it does into a `program`
     batching    gathers scalar operations into arrays
     fusion      groups neighbouring operations into loops

@@ -190,7 +190,9 @@ def _is_model_part(value: Any, depth: int = 3) -> bool:
     if isinstance(value, list | tuple | dict):
         items = value.values() if isinstance(value, dict) else value
         return depth > 0 and any(_is_model_part(item, depth - 1) for item in items)
-    return not (isinstance(value, VALUES) or type(value) is Tensor) and any(map(is_ours, type(value).__mro__))
+    return not (isinstance(value, VALUES) or type(value) is Tensor) and any(
+        map(is_ours, type(value).__mro__)
+    )
 
 
 def _has_key(container: Any, key: Any) -> bool:
