@@ -31,6 +31,8 @@ LIBRARIES = {"glassgrad": nn.estimators, "scikit-learn": neural_network}
 RACES = {
     "digits": ("digits", (100,), 200, 200),
     "digits-small-batches": ("digits", (64, 32), 32, 50),
+    "digits-wide": ("digits", (256, 128), 64, 50),
+    "digits-deep": ("digits", (128, 128, 128), 200, 100),
     "fashion": ("fashion", (256, 128, 100), 128, 20),
     "fashion-short": ("fashion", (256, 128, 100), 128, 5),
 }
