@@ -27,7 +27,7 @@ def predict(model: Module, x: Any, *, batch_size: int | None = None) -> Any:
     refuse_unless_module(model, "predict")
     if batch_size is not None:
         batch_size = whole_number("batch_size", batch_size)
-    with evaluating(model):
+    with in_mode(model, training=False), autograd.no_grad():
         return outputs(model, inputs_for(model, checked_array(x)), batch_size=batch_size)
 
 
