@@ -29,13 +29,13 @@ class Memory:
 
     def __init__(self, program: Program, groups: list[Group]) -> None:
         self.groups, homes = schedule(program, groups)
-        self._offsets: dict[Var, int] = {}
+        self.offsets: dict[Var, int] = {}
         self._arrays: dict[Var, Array] = {}
         self._size = 0
         constants = [var for var in program.body if var.primitive is CONSTANT]
         for var in program.inputs + constants:
-            self._offsets[var] = self._grow(_padded_bytes(var))
-        self._offsets |= {var: self._offsets[home] for var, home in homes.items()}
+            self.offsets[var] = self._grow(_padded_bytes(var))
+        self.offsets |= {var: self.offsets[home] for var, home in homes.items()}
         self._place_temporaries({*program.results, *program.updates.values()})
         self.buffer = aligned_bytes(-(-self._size // _CACHE_LINE) * _CACHE_LINE)
         for var in constants:
@@ -47,13 +47,13 @@ class Memory:
         last_read = last_reads(self.groups)
         for at, group in enumerate(self.groups):
             for var in group.stored:
-                if var not in self._offsets:
+                if var not in self.offsets:
                     size = _padded_bytes(var)
-                    self._offsets[var] = spare[size].pop() if spare[size] else self._grow(size)
+                    self.offsets[var] = spare[size].pop() if spare[size] else self._grow(size)
                     if var not in kept:
                         ending[last_read.get(var, at)].append(var)
             for var in ending.pop(at, ()):
-                spare[_padded_bytes(var)].append(self._offsets[var])
+                spare[_padded_bytes(var)].append(self.offsets[var])
 
     def _grow(self, size: int) -> int:
         start = self._size + -self._size % min(size, _CACHE_LINE)
@@ -63,11 +63,16 @@ class Memory:
     def __getitem__(self, var: Var) -> Array:
         if var not in self._arrays:
             if var.primitive not in VIEWS:
-                array = np.ndarray(var.shape, var.dtype, self.buffer, self._offsets[var])
+                array = np.ndarray(var.shape, var.dtype, self.buffer, self.offsets[var])
             else:
                 array = view(var, self[var.inputs[0]])
             self._arrays[var] = array
         return self._arrays[var]
+
+    def relocate(self, var: Var, array: Array) -> None:
+        """Keep a variable in this array and not in the buffer."""
+        assert var not in self._arrays, "its old place is already in use"
+        self._arrays[var] = array
 
     def picked(self, pick: Var) -> tuple[Array, Array]:
         """The whole buffer as a vector, and the indices in it of what `pick` picks."""
@@ -76,8 +81,8 @@ class Memory:
         return self.buffer.view(pick.dtype), indices
 
     def _offset(self, var: Var) -> int:
-        if var in self._offsets:
-            return self._offsets[var]
+        if var in self.offsets:
+            return self.offsets[var]
         return address(self[var]) - address(self.buffer)
 
 

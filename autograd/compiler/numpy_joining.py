@@ -22,7 +22,7 @@ class Joiner:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._place = memory._offsets  # a tensor's old and new values have the same place
+        self._place = memory.offsets  # a tensor's old and new values have the same place
         self._tenants: dict[int, list[Var]] = defaultdict(list)
         for var, place in self._place.items():
             self._tenants[place].append(var)
@@ -99,7 +99,7 @@ class Joiner:
         vector = aligned_bytes(ends[-1] * column[0].dtype.itemsize).view(column[0].dtype)
         for var, part in zip(column, np.split(vector, ends[:-1]), strict=True):
             for tenant in self._tenants[self._place[var]]:
-                self._memory._arrays[tenant] = part.reshape(tenant.shape)
+                self._memory.relocate(tenant, part.reshape(tenant.shape))
         return vector
 
 
