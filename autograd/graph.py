@@ -18,7 +18,7 @@ class Node(Operand):
 
     __slots__ = (
         *("primitive", "settings", "scope", "serial", "_requires_grad", "_inputs", "_saved"),
-        *("_left", "_right", "_left_value", "_right_value"),  # used instead by `scalars.py`
+        *("_left", "_right", "_left_value", "_right_value"),
     )
 
     primitive: Primitive | None  # None for a leaf
@@ -28,6 +28,7 @@ class Node(Operand):
     _requires_grad: bool
     _inputs: tuple[Any, ...] | None
     _saved: tuple[Value, ...]
+    # For two single numbers, `scalars.py` fills these instead, and leaves `_inputs` None.
     _left: Any
     _right: Any
     _left_value: Value
