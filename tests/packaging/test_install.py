@@ -42,7 +42,7 @@ def wheel(tmp_path_factory):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_demo_runs_outside_the_checkout(source, wheel, tmp_path):
     environment = Environment(tmp_path)
-    url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+    url = wheel.as_uri() if source == "wheel" else f"git+file://localhost{ROOT}"
     environment.pip("install", f"glassgrad[all] @ {url}")
     printed = environment.python("-m", "nn.demo").stdout
     assert float(re.search(r"accuracy\D*([01]\.\d+)", printed)[1]) >= 0.96
