@@ -32,14 +32,12 @@ def update_each(rule: Rule, rows: Sequence[Row | None], *numbers: Tensor) -> Non
         return
     columns = [x.tolist() if x.ndim else [x.item()] * len(rows) for x in numbers]
     alike: dict[tuple[Any, ...], list[Row]] = {}
-    for row, scalars in zip(
-        rows, zip(*columns, strict=True) if columns else [()] * len(rows), strict=True
-    ):
+    for row, *scalars in zip(rows, *columns, strict=True):
         if row is not None:
             first = row[0]._value
             alone = first.size > _SMALL and id(row)
-            alike.setdefault((scalars, first.dtype, alone), []).append(row)
-    for (scalars, _, _), group in alike.items():
+            alike.setdefault((first.dtype, alone, *scalars), []).append(row)
+    for (_, _, *scalars), group in alike.items():
         _update_joined(rule, group, scalars)
 
 
