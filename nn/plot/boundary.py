@@ -8,6 +8,7 @@ import autograd
 from autograd import Tensor
 from nn.data import Array, checked_array
 from nn.diagnostics.probing import borrowed, graph, layers_behind
+from nn.layers.linear import Linear
 from nn.module import Module
 from nn.plot.style import Axes, axes, colour, finish, literal, marker, matplotlib
 
@@ -28,7 +29,7 @@ def decision_boundary(
 
     `model` is a module, a function of a tensor of rows, or a fitted scikit-learn classifier. Of
     several outputs, the largest wins. One output is cut at `threshold`: by default 0.5 if all its
-    values lie between 0 and 1, and otherwise 0.
+    values lie between 0 and 1 and it does not come from a `Linear` layer, and otherwise 0.
 
     Dashed lines show where each first-layer unit's weighted sum is zero. They are drawn for up to
     16 units, unless `hidden_units` says otherwise.
@@ -46,10 +47,10 @@ def decision_boundary(
     margin = np.where(high > low, 0.15 * (high - low), 1)
     across, up = np.linspace(low - margin, high + margin, _GRID).T
     grid = np.stack(np.meshgrid(across, up), -1).reshape(-1, 2)
-    scores, sums = _evaluate(model, grid, getattr(x, "columns", None), type(x))
+    scores, sums, is_linear = _evaluate(model, grid, getattr(x, "columns", None), type(x))
     if scores.shape[1] == 1:
         if threshold is None:
-            threshold = 0.5 if scores.min() >= 0 and scores.max() <= 1 else 0.0
+            threshold = 0.5 if not is_linear and scores.min() >= 0 and scores.max() <= 1 else 0.0
         scores = np.hstack([np.full_like(scores, threshold), scores])
 
     ax = axes(ax)
@@ -66,15 +67,21 @@ def decision_boundary(
     return finish(ax, *map(literal, getattr(x, "columns", ("x₁", "x₂"))))
 
 
-def _evaluate(model: Any, grid: Array, columns: Any, table: Any) -> tuple[Array, Array | None]:
-    """The outputs over the grid, and the weighted sums of the first hidden layer if it has one."""
+def _evaluate(
+    model: Any, grid: Array, columns: Any, table: Any
+) -> tuple[Array, Array | None, bool]:
+    """The outputs over the grid, any first hidden layer's sums, and if a `Linear` is last."""
     if hasattr(model, "classes_"):
         score = getattr(model, "predict_proba", None) or model.decision_function
         rows = table(grid, columns=columns) if hasattr(model, "feature_names_in_") else grid
-        return np.reshape(score(rows), (len(grid), -1)), None
+        return np.reshape(score(rows), (len(grid), -1)), None, False
     if not isinstance(model, Module):
         with autograd.no_grad():
-            return autograd.as_tensor(model(Tensor(grid))).numpy().reshape(len(grid), -1), None
+            return (
+                autograd.as_tensor(model(Tensor(grid))).numpy().reshape(len(grid), -1),
+                None,
+                False,
+            )
     with borrowed(model):
         output = model.eval()(Tensor(grid))
         layers = layers_behind(model, output)
@@ -85,7 +92,8 @@ def _evaluate(model: Any, grid: Array, columns: Any, table: Any) -> tuple[Array,
         for unit in sorted(hidden, key=lambda node: node.serial)
         if len(hidden.intersection(graph(unit))) == 1
     ]
-    return output.numpy().reshape(len(grid), -1), np.hstack(sums) if sums else None
+    is_linear = output.scope is not None and isinstance(output.scope.owner, Linear)
+    return output.numpy().reshape(len(grid), -1), np.hstack(sums) if sums else None, is_linear
 
 
 def _before_activation(output: Tensor) -> Tensor:

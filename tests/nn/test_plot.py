@@ -117,3 +117,11 @@ def test_activations_come_with_their_derivatives():
 def test_widely_spread_sizes_get_a_log_axis(sizes, scale):
     curve = SimpleNamespace(sizes=sizes, scores=np.eye(2), label="units")
     assert nn.plot.size_curve(curve).get_xscale() == scale
+
+
+def test_small_positive_logits_are_not_taken_for_probabilities():
+    model = nn.Linear(2, 1)
+    model.load_state_dict({"weight": [[0.05, 0.0]], "bias": [0.5]})
+    assert contours(nn.plot.decision_boundary(model, X, Y)) == []
+    (boundary,) = contours(nn.plot.decision_boundary(model, X, Y, threshold=0.5))
+    np.testing.assert_allclose(boundary[:, 0], 0, atol=1e-4)
