@@ -14,6 +14,7 @@ from autograd.custom import primitive
 from autograd.errors import AnomalyError, CompileError, GradientError, ShapeError, import_extra
 from autograd.functions import (
     abs,
+    affine,
     all,
     any,
     arctan,
@@ -41,15 +42,18 @@ from autograd.functions import (
     max,
     maximum,
     mean,
+    mean_square,
     min,
     minimum,
     moveaxis,
     norm,
     pad,
+    pick_sum,
     prod,
     ravel,
     relu,
     require,
+    require_between,
     reshape,
     sigmoid,
     sign,
@@ -71,7 +75,7 @@ from autograd.mode import Scope, enable_grad, no_grad
 from autograd.random import manual_seed
 from autograd.tensor import Tensor, as_tensor
 from autograd.transforms import grad, hessian, jacobian, value_and_grad
-from autograd.updating import update_each
+from autograd.updating import Updater, update_each
 
 if TYPE_CHECKING:
     from autograd.compiler import Compiled, compile
@@ -109,7 +113,9 @@ __all__ = [
     "Scope",
     "ShapeError",
     "Tensor",
+    "Updater",
     "abs",
+    "affine",
     "all",
     "any",
     "arctan",
@@ -149,18 +155,21 @@ __all__ = [
     "max",
     "maximum",
     "mean",
+    "mean_square",
     "min",
     "minimum",
     "moveaxis",
     "no_grad",
     "norm",
     "pad",
+    "pick_sum",
     "primitive",
     "prod",
     "random",
     "ravel",
     "relu",
     "require",
+    "require_between",
     "reshape",
     "sigmoid",
     "sign",

@@ -2,13 +2,14 @@
 
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from autograd.backprop import Watcher
+from autograd.backprop import backpropagate
 from autograd.errors import AnomalyError, users_line
+from autograd.graph import N
 from autograd.mode import changed_mode, current_mode
 from autograd.operand import Operand
 from autograd.primitives import Primitive, Value, logic
@@ -32,17 +33,11 @@ def detect_anomaly() -> Iterator[None]:
         yield
 
 
-def watching_backward() -> AbstractContextManager[Watcher | None]:
-    """Surrounds a backward walk, and gives the watcher that it needs, if any."""
-    return nullcontext() if current_mode().anomaly is None else _checking_only_gradients()
-
-
-@contextmanager
-def _checking_only_gradients() -> Iterator[Watcher]:
-    """Inside a rule an infinity is no fault, since `chain` may discard it."""
+def checked_backpropagate(order: Sequence[N], seed: Value, **options: bool) -> dict[N, Value]:
+    """The walk under `detect_anomaly`. In a rule an infinity is no fault: `chain` may drop it."""
     detector = Detector(checks_values=False)
     with changed_mode(anomaly=detector):
-        yield detector.check_backward
+        return backpropagate(order, seed, watch=detector.check_backward, **options)
 
 
 class Detector:

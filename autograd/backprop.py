@@ -28,8 +28,7 @@ def backpropagate(
     gradients[order[-1]] = seed
     for node in reversed(order):
         # Every user of this node came later in the order, so its gradient is complete.
-        primitive, upstream = node.primitive, gradients[node]
-        if primitive is None or upstream is None:
+        if (primitive := node.primitive) is None or (upstream := gradients[node]) is None:
             continue
         if node._inputs is None and watch is None and type(upstream) is float64:
             pass_back(node, upstream, gradients)  # what follows, unrolled for two single numbers

@@ -4,10 +4,14 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec
 
+import numpy as np
+
 from autograd.composites import padding, shapes
 from autograd.composites.elementwise import floating
 from autograd.composites.products import einsum as _einsum
-from autograd.primitives import Primitive, logic, products
+from autograd.errors import ShapeError
+from autograd.operand import NO_SETTINGS
+from autograd.primitives import Primitive, gathering, logic, products, quick
 from autograd.primitives import elementwise as each
 from autograd.tensor import Tensor, as_operand, as_tensor
 
@@ -44,6 +48,7 @@ clip = _public(Tensor.clip)
 astype = _public(Tensor.astype)
 sum = _public(Tensor.sum)
 mean = _public(Tensor.mean)
+mean_square = _public(Tensor.mean_square)
 var = _public(Tensor.var)
 std = _public(Tensor.std)
 prod = _public(Tensor.prod)
@@ -109,6 +114,33 @@ def matmul(a: Any, b: Any) -> Tensor:
     return apply(products.matmul, a, b)
 
 
+def affine(x: Any, weight: Any, bias: Any = None) -> Tensor:
+    """`x @ weight.T + bias`. For a matrix of weights and a bias per row, it is one operation."""
+    are_tensors = isinstance(weight, Tensor) and isinstance(bias, Tensor)
+    if are_tensors and weight._value.ndim == 2 and bias._value.shape == weight._value.shape[:1]:
+        return weight._apply(products.affine, (x, weight, bias), NO_SETTINGS)  # type: ignore[no-any-return]
+    sums = as_tensor(x) @ as_tensor(weight).T
+    return sums if bias is None else sums + bias
+
+
+def pick_sum(x: Any, index: Any, divisor: float = 1, *, message: str | None = None) -> Tensor:
+    """The sum of `x[i, index[i]]` over the rows i of a matrix, divided by `divisor`.
+
+    An index below 0 or past the last column raises `ValueError`, with `message` if there is one.
+    """
+    x, index = as_tensor(x), as_tensor(index)
+    shape, numbers = x._value.shape, index._read()
+    if len(shape) != 2 or numbers.shape != shape[:1] or numbers.dtype.kind != "i":
+        raise ShapeError(
+            f"pick_sum needs a matrix and an integer for each row, not shape {shape} and "
+            f"{index.dtype} of shape {index.shape}"
+        )
+    if (within := quick.is_between(numbers, 0, shape[1] - 1)) is not np.True_:
+        message = message or f"pick_sum needs each index to be from 0 to {shape[1] - 1}"
+        logic.require(within, message=message, error=ValueError)
+    return x._apply(gathering.pick_sum, (x, index), {"divisor": divisor})  # type: ignore[no-any-return]
+
+
 def einsum(subscripts: str, *operands: Any) -> Tensor:
     """Sum products over labelled axes, as NumPy's does: `einsum("ij,jk->ik", a, b)` is `a @ b`."""
     if not isinstance(subscripts, str):
@@ -146,3 +178,12 @@ def require(condition: Any, message: str, error: type[Exception] = ValueError) -
     Unlike an `if`, this works in a compiled function, which then changes nothing.
     """
     logic.require(_as_mask(condition)._read(), message=message, error=error)
+
+
+def require_between(
+    x: Any, low: float, high: float, message: str, error: type[Exception] = ValueError
+) -> None:
+    """A quicker `require((x >= low) & (x <= high), message, error)`."""
+    within = quick.is_between(as_tensor(x)._read(), low, high)
+    if within is not np.True_:
+        logic.require(within, message=message, error=error)

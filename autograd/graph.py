@@ -11,6 +11,7 @@ from autograd.operand import Operand
 from autograd.primitives import Primitive, Settings, Value
 
 next_serial = itertools.count().__next__
+_serial_of = attrgetter("serial")
 
 
 class Node(Operand):
@@ -54,20 +55,16 @@ def topological_order(output: N, *, constants: bool = False, since: int = 0) -> 
     Nodes that need no gradient are left out unless `constants` is set. The search does not go
     behind nodes whose serial is below `since`.
     """
-    found: list[N] = []
-    waiting: list[Any] = [output]
-    seen = set(waiting)
-    while waiting:  # a stack of our own, so depth needs no recursion
-        node = waiting.pop()
-        found.append(node)
-        if node.serial < since:
+    found: list[Any] = [output]
+    seen = {output}
+    for node in found:  # the list grows as we go, so depth needs no recursion
+        if node.primitive is None or node.serial < since:
             continue
-        for parent in node.inputs:
-            if parent in seen or not isinstance(parent, Node):
-                continue
-            if parent._requires_grad or constants:
+        for parent in node._inputs or node.inputs:
+            is_wanted = isinstance(parent, Node) and (parent._requires_grad or constants)
+            if is_wanted and parent not in seen:
                 seen.add(parent)
-                waiting.append(parent)
+                found.append(parent)
     # A node is always made after its inputs, so the order of making is a topological order.
-    found.sort(key=attrgetter("serial"))
+    found.sort(key=_serial_of)
     return found

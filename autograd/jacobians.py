@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd import batching, functions
-from autograd.anomaly import watching_backward
+from autograd.anomaly import checked_backpropagate
 from autograd.backprop import backpropagate
 from autograd.graph import Node
 from autograd.mode import current_mode
@@ -61,17 +61,17 @@ def _rows(order: list[Tensor], variables: list[Tensor], keep_graph: bool) -> lis
         walked = _shadow(order, keep_graph, batching.shared if count > 1 else lambda value: value)
     twin = dict(zip(order, walked, strict=True))
     rows: list[list[Tensor]] = [[] for _ in variables]
-    with watching_backward() as watch:
-        for start in range(0, output.size, count):
-            seeds = np.eye(min(count, output.size - start), output.size, start, output.dtype)
-            seed: Value = seeds.reshape(output.shape if count == 1 else (-1, *output.shape))[()]
-            seed = wrap(seed) if keep_graph else seed
-            seed = batching.Batch(seed) if count > 1 else seed
-            gradients = backpropagate(walked, seed, on_tensors=keep_graph and direct, watch=watch)
-            for variable, parts in zip(variables, rows, strict=True):
-                row = gradients[twin[variable]]
-                row = row.stacked(len(seeds)) if count > 1 else row
-                parts.append(row.copy() if isinstance(row, Tensor) else wrap(row))
+    walk = backpropagate if current_mode().anomaly is None else checked_backpropagate
+    for start in range(0, output.size, count):
+        seeds = np.eye(min(count, output.size - start), output.size, start, output.dtype)
+        seed: Value = seeds.reshape(output.shape if count == 1 else (-1, *output.shape))[()]
+        seed = wrap(seed) if keep_graph else seed
+        seed = batching.Batch(seed) if count > 1 else seed
+        gradients = walk(walked, seed, on_tensors=keep_graph and direct)
+        for variable, parts in zip(variables, rows, strict=True):
+            row = gradients[twin[variable]]
+            row = row.stacked(len(seeds)) if count > 1 else row
+            parts.append(row.copy() if isinstance(row, Tensor) else wrap(row))
     return rows
 
 

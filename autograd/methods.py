@@ -22,6 +22,7 @@ class Methods(Operand):
 
     sum = reductions.sum
     mean = reductions.mean
+    mean_square = reductions.mean_square
     var = reductions.var
     std = reductions.std
     prod = reductions.prod

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.anomaly import watching_backward
+from autograd.anomaly import checked_backpropagate
 from autograd.backprop import backpropagate, shaped_like
 from autograd.composites import indexing
 from autograd.composites.elementwise import astype
@@ -16,7 +16,7 @@ from autograd.composites.shapes import stack
 from autograd.conversions import Conversions
 from autograd.graph import next_serial, topological_order
 from autograd.methods import Methods
-from autograd.mode import current_mode, current_scope
+from autograd.mode import Mode, current_mode, current_scope
 from autograd.operand import NO_SETTINGS, Operand
 from autograd.pickling import reduce_tensor
 from autograd.primitives import Primitive, Settings, Value
@@ -66,7 +66,7 @@ class Tensor(Conversions, Methods):
     __slots__ = ("__weakref__", "_grad", "_keeper")
 
     _grad: Any  # None, a bare value, or the tensor that `.grad` has wrapped it in
-    _keeper: Any  # None in eager mode; see `_sync`
+    _keeper: Any  # usually None; see `_sync`
 
     def __init__(
         self,
@@ -150,37 +150,42 @@ class Tensor(Conversions, Methods):
         Leaves add it to their `.grad`; inner nodes show only the latest one. A tensor of several
         elements needs `gradient`, a weight for each. The graph stays usable afterwards.
         """
-        if not self.requires_grad:
+        value, mode = self._read(), current_mode()
+        if not self._requires_grad:
             raise RuntimeError(
                 "backward() has nothing to do: this tensor depends on nothing that requires a "
                 "gradient. Make a leaf with requires_grad=True, and compute outside no_grad() "
                 "and outside compiled functions, or call backward() inside them"
             )
-        if gradient is None and self.size != 1:
+        if gradient is not None:
+            seed = self._conformed(gradient, "backward")
+        elif value.size == 1:
+            seed = conformed(value.dtype.type(1), value, "backward")
+        else:
             raise ValueError(
                 f"backward() needs one number, not shape {self.shape}: call .sum() or .mean() "
                 "first, or pass `gradient`"
             )
-        weights = self.dtype.type(1) if gradient is None else as_tensor(gradient)._read()
-        seed = conformed(weights, self._value, "backward")
-        with watching_backward() as watch:
-            gradients = backpropagate(topological_order(self), seed, watch=watch)
-        for node, found in gradients.items():
-            node._grad = node._accumulated(found) if node.primitive is None else found
+        walk = backpropagate if mode.anomaly is None else checked_backpropagate
+        for node, found in walk(topological_order(self), seed).items():
+            node._grad = node._accumulated(found, mode) if node.primitive is None else found
 
-    def _accumulated(self, gradient: Value) -> Value:
+    def _accumulated(self, gradient: Value, mode: Mode) -> Value:
         if gradient.dtype is not self._value.dtype:  # `convert` may have run since the forward pass
             gradient = shaped_like(self._value, gradient)
+        if self._grad is self._keeper is mode.trace is None:
+            return gradient
         earlier = self._read_grad()
         return gradient if earlier is None else earlier + gradient
 
     # The value and the gradient.
 
     def _sync(self) -> None:
-        """Called before each use. It does nothing unless `compile` is involved.
+        """Called before each use. It does nothing unless the tensor has a keeper.
 
-        A compiled program keeps its tensors' numbers in its own memory between calls, and hands
-        them back here. A function being traced learns here which tensors it depends on.
+        A compiled program, or an optimizer, keeps its tensors' numbers in its own memory between
+        calls, and hands them back here. A function being traced learns here which tensors it
+        depends on.
         """
         trace = current_mode().trace
         if self._keeper is not trace:
@@ -251,7 +256,8 @@ class Tensor(Conversions, Methods):
     @grad.setter
     def grad(self, gradient: Any) -> None:
         value = None if gradient is None else self._conformed(gradient, "setting .grad")
-        self._sync_grad(reading=False)
+        if self._keeper is not None or current_mode().trace is not None:
+            self._sync_grad(reading=False)
         self._grad = value
 
     @property
@@ -334,6 +340,8 @@ def as_tensor(data: Any) -> Tensor:
     """
     if isinstance(data, Tensor):
         return data
+    if type(data) is np.ndarray:
+        return wrap(private_value(data))
     if isinstance(data, _SEQUENCES) and _holds_tensor(data):
         return stack([as_tensor(item) for item in data])
     return wrap(data if isinstance(data, Operand) else private_value(data))

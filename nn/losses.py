@@ -4,6 +4,7 @@
 per class. With weights the mean is a weighted one, so a weight of 2 counts a row twice.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -13,6 +14,9 @@ import autograd
 from autograd import ShapeError, Tensor, as_tensor, require
 from nn.layers.common import as_floats
 
+_TOO_MANY_TO_DRAW = 10_000
+_INDEX = np.dtype(np.int64)
+
 
 def mse_loss(
     prediction: Any, target: Any, reduction: str = "mean", *, sample_weight: Any = None
@@ -20,6 +24,8 @@ def mse_loss(
     """The squared error, (y − ŷ)²."""
     predicted, y = _paired("mse_loss", prediction, target)
     error = predicted - y
+    if reduction == "mean" and sample_weight is None and error.size > _TOO_MANY_TO_DRAW:
+        return error.mean_square()  # the same in a third of the passes over memory
     return _reduce(error * error, reduction, sample_weight)
 
 
@@ -129,10 +135,13 @@ def cross_entropy(
         row_weights = (y * weights).sum(-1)
         losses = -_divide((terms * weights).sum(-1), row_weights)
         return _reduce(losses, reduction, sample_weight, row_weights)
-    labels = _labels(y, shape)
+    message = _label_message(shape[-1])
+    labels = _labels(y, shape, message)
+    is_usual = class_weight is None and sample_weight is None and reduction == "mean"
+    if is_usual and len(shape) == 2 and shape[0]:
+        return autograd.pick_sum(log_p, labels, -shape[0], message=message)
+    autograd.require_between(labels, 0, shape[-1] - 1, message)
     chosen = log_p.ravel()[labels + np.arange(0, logits.size, shape[-1]).reshape(labels.shape)]
-    if class_weight is None and sample_weight is None and reduction == "mean" and y.size:
-        return chosen.sum() / -y.size  # the usual case, in the fewest operations
     if class_weight is None:
         return _reduce(-chosen, reduction, sample_weight)
     weights = _weights("class_weight", class_weight, shape[-1], logits)[labels]
@@ -150,20 +159,26 @@ def _class_axis(logits: tuple[int, ...], target: tuple[int, ...]) -> int:
     return -1 if last else 1
 
 
-def _labels(labels: Tensor, shape: tuple[int, ...]) -> Tensor:
-    rows, classes = shape[:-1], shape[-1]
-    if labels.shape not in (rows, (*rows, 1)):
-        raise ShapeError(
-            f"cross_entropy of logits {shape} needs labels of shape {rows} or probabilities of "
-            f"shape {shape}, not {labels.shape}"
-        )
-    valid = (labels >= 0) & (labels < classes)
-    require(
-        valid & (labels == labels.floor()) if labels.dtype.kind == "f" else valid,
+def _labels(labels: Tensor, shape: tuple[int, ...], message: str) -> Tensor:
+    """One integer for each row of logits of this shape."""
+    if labels.shape != (rows := shape[:-1]):
+        if labels.shape != (*rows, 1):
+            raise ShapeError(
+                f"cross_entropy of logits {shape} needs labels of shape {rows} or probabilities "
+                f"of shape {shape}, not {labels.shape}"
+            )
+        labels = labels.reshape(rows)
+    if labels.dtype.kind == "f":
+        require((labels == labels.floor()) & (abs(labels) < shape[-1]), message)
+    return labels.astype(_INDEX)
+
+
+@functools.cache
+def _label_message(classes: int) -> str:
+    return (
         f"cross_entropy has logits for {classes} classes, so each label must be a whole number "
-        f"from 0 to {classes - 1}",
+        f"from 0 to {classes - 1}"
     )
-    return (labels if labels.shape == rows else labels.reshape(rows)).astype(np.int64)
 
 
 def _paired(loss: str, prediction: Any, target: Any) -> tuple[Tensor, Tensor]:
@@ -181,8 +196,10 @@ def _paired(loss: str, prediction: Any, target: Any) -> tuple[Tensor, Tensor]:
 
 
 def _require_zero_to_one(loss: str, y: Tensor) -> None:
-    require(
-        (y >= 0) & (y <= 1),
+    autograd.require_between(
+        y,
+        0,
+        1,
         f"{loss} takes targets from 0 to 1; for labels −1 and +1 use logistic_loss, and for more "
         "than two classes cross_entropy",
     )

@@ -27,6 +27,7 @@ class Optimizer:
 
     state_names: ClassVar[tuple[str, ...]] = ()  # arrays kept for each parameter, starting at zero
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `state_dict` saves
+    _updater: autograd.Updater | None = None
 
     def __init__(self, params: Parameters, lr: float) -> None:
         self.parameters = distinct_leaves(params)
@@ -41,10 +42,11 @@ class Optimizer:
         self._in_step = True  # while the counts are equal, one of them serves for all
         self._lr = Tensor(0.0)
         self.lr = lr
-        # Only our own rules are known to be safe to replay.
+        # Only our own rules are known to be safe to replay, and to leave their arguments alone.
         large = sum(w.size for w in self.parameters) >= _WORTH_FUSING
         ours = self.update.__module__.startswith("optim.")
         self._fused_step = autograd.compile(Optimizer._step) if large and ours else None
+        self._updater = autograd.Updater() if ours and not large else None
 
     def update(self, *args: Any, **kwargs: Any) -> Sequence[Array]:
         """`update(lr, t, w, *state, g)` returns the new `(w, *state)`, element by element.
@@ -76,8 +78,14 @@ class Optimizer:
             self._fused_step = None  # a schedule on momentum, say, would be traced at every step
         if self._fused_step and all(w.grad is not None for w in self.parameters):
             self._fused_step(self)
-        else:
+        elif not self._step_as_one():
             self._step()
+
+    def _step_as_one(self) -> bool:
+        """Update small parameters as one vector, if that can be done."""
+        if self._updater is None or not self._in_step:
+            return False
+        return self._updater.step(self.update, self.parameters, self.state, self._lr, self._steps)
 
     def _settings(self) -> list[Any]:
         return [getattr(self, name) for name in self.setting_names]

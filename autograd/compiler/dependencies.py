@@ -21,6 +21,7 @@ from autograd.compiler.naming import ADDING, Mention, mentions
 from autograd.compiler.origins import is_ours, is_plain_attribute, is_users, names_we_use
 from autograd.errors import CompileError
 from autograd.tensor import Tensor
+from autograd.updating import Updater
 
 MOST_VALUES = 200_000
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -49,7 +50,7 @@ class Dependencies:
     def _visit(self, thing: Any) -> None:
         if isinstance(thing, Tensor):
             self.identities.add(id(thing))
-        if isinstance(thing, (*VALUES, Tensor)) or id(thing) in self._seen:
+        if isinstance(thing, (*VALUES, Tensor, Updater)) or id(thing) in self._seen:
             return
         self._seen.add(id(thing))
         name = self.guard.name(thing)

@@ -9,7 +9,6 @@ from autograd.composites.elementwise import astype, floating, root
 from autograd.composites.shapes import moveaxis, ravel, reshape
 from autograd.operand import T
 from autograd.primitives import Primitive, Shape, reductions, shapes
-from autograd.primitives import elementwise as each
 
 
 def _reduce(primitive: Primitive, x: T, axis: Axis, keepdims: bool) -> T:
@@ -48,12 +47,20 @@ def all(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     return ~any(~astype(x, bool), axis, keepdims)
 
 
+def _average(primitive: Primitive, x: T, axis: Axis, keepdims: bool) -> T:
+    if x._value.dtype.char == "e":  # float16's sums and counts overflow at 65,504
+        return astype(_reduce(primitive, astype(x, np.float32), axis, keepdims), np.float16)
+    return _reduce(primitive, floating(x), axis, keepdims)
+
+
 def mean(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     """The average."""
-    count = _count("mean", x, axis)
-    if x.dtype == np.float16:  # its sums and counts overflow at 65,504
-        return astype(mean(astype(x, np.float32), axis, keepdims), np.float16)
-    return sum(floating(x), axis, keepdims) / count
+    return _average(reductions.mean, x, axis, keepdims)
+
+
+def mean_square(x: T, axis: Axis = None, keepdims: bool = False) -> T:
+    """The average of x²."""
+    return _average(reductions.mean_square, x, axis, keepdims)
 
 
 def var(x: T, axis: Axis = None, keepdims: bool = False, ddof: float = 0) -> T:
@@ -109,12 +116,15 @@ def logsumexp(x: T, axis: Axis = None, keepdims: bool = False) -> T:
 def log_softmax(x: T, axis: Axis = -1) -> T:
     """The logarithm of `softmax`, without overflow."""
     axes = sorted_axes("log_softmax", axis, x.shape)
-    return reductions.log_softmax.of(floating(x), axis=axes) if x.size else floating(x)
+    x = floating(x)
+    return x._apply(reductions.log_softmax, (x,), {"axis": axes}) if x._value.size else x
 
 
 def softmax(x: T, axis: Axis = -1) -> T:
     """exp(x), scaled to sum to 1 along an axis."""
-    return each.exp.of(log_softmax(x, axis))
+    axes = sorted_axes("softmax", axis, x.shape)
+    x = floating(x)
+    return x._apply(reductions.softmax, (x,), {"axis": axes}) if x._value.size else x
 
 
 def _along(primitive: Primitive, x: T, axis: int | None) -> T:

@@ -7,6 +7,7 @@ from autograd.primitives import (
     logic,
     noise,
     products,
+    quick,
     reductions,
     shapes,
 )
@@ -25,6 +26,7 @@ __all__ = [
     "logic",
     "noise",
     "products",
+    "quick",
     "reductions",
     "shapes",
 ]

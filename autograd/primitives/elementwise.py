@@ -9,16 +9,10 @@ from numpy import float64
 
 from autograd.primitives.logic import floor_divide, isfinite, sign
 from autograd.primitives.primitive import Primitive, Value, define
+from autograd.primitives.quick import chain_if_positive, has_nan, positive_part
 
 elementwise = partial(define, elementwise=True)
 _ZERO = float64(0)
-
-
-def has_nan(x: Value) -> bool:
-    if type(x) is np.ndarray:
-        flat = x.ravel("K")
-        x = flat.dot(flat)  # the quickest pass that NumPy has, and NaN only if an element is
-    return x != x  # type: ignore[no-any-return]
 
 
 def _where(condition: Value, a: Value, b: Value) -> Value:
@@ -131,13 +125,13 @@ minimum = elementwise(
 def _relu(x: Value) -> Value:
     if type(x) is float64:  # a ufunc takes twenty times as long on one number
         return _ZERO if x < 0 else x
-    return maximum(x, 0)
+    return positive_part(x)
 
 
 def _relu_rule(g: Value, out: Value, x: Value) -> Value:
     if type(out) is float64:
         return g if out > 0 else _ZERO
-    return chain(g, out > 0)
+    return chain_if_positive(g, out)
 
 
 relu = elementwise("relu", _relu, _relu_rule, expands=True)

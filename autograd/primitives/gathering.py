@@ -4,6 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.primitives.primitive import Primitive, Shape, Value, define
+from autograd.primitives.quick import row_starts, total
+from autograd.primitives.shapes import broadcast_to, reshape
 
 
 def _add_rows(zeros: Value, rows: Value, values: Value) -> None:
@@ -39,6 +41,27 @@ gather = define(
 scatter: Primitive = define(
     "scatter", _scatter, lambda g, out, x, *indices, shape: gather(g, *indices)
 )
+
+
+def _pick_sum(x: Value, index: Value, *, divisor: float) -> Value:
+    places = index + row_starts(*x.shape)
+    are_arrays = type(x) is type(index) is np.ndarray
+    picked = x.take(places) if are_arrays else gather(reshape(x, shape=(x.size,)), places)
+    return total(picked, (0,), False) / divisor
+
+
+def _pick_sum_rule(g: Value, out: Value, x: Value, index: Value, *, divisor: float) -> Value:
+    share, places = g / divisor, index + row_starts(*x.shape)
+    if isinstance(share, np.generic) and type(places) is np.ndarray:
+        result = np.zeros(x.shape, x.dtype)
+        result.put(places, share)  # no place comes twice, so there is nothing to add up
+        return result
+    shares = broadcast_to(share, shape=places.shape)
+    return reshape(scatter(shares, places, shape=(x.size,)), shape=x.shape)
+
+
+# One element of each row of a matrix, summed and divided.
+pick_sum = define("pick_sum", _pick_sum, _pick_sum_rule, expands=True)
 
 
 def _windows(x: Value, *, size: Shape, stride: Shape, writeable: bool = False) -> Value:

@@ -12,6 +12,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
+from numpy import ndarray
+
 from autograd.errors import ShapeError
 
 Value: TypeAlias = Any  # a NumPy array, a NumPy scalar, or something that stands in for one
@@ -58,7 +60,7 @@ class Primitive:
 
     def __call__(self, *operands: Any, **settings: Any) -> Value:
         for operand in operands:
-            if isinstance(operand, Recorder):
+            if type(operand) is not ndarray and isinstance(operand, Recorder):
                 return operand._apply(self, operands, settings)
         return self.forward(*operands, **settings) if settings else self.forward(*operands)
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from autograd.primitives.elementwise import has_nan
+from autograd.primitives import quick
 from autograd.primitives.primitive import Value, define
+from autograd.primitives.quick import SMALL, chain_product, has_nan, total
 from autograd.primitives.shapes import reshape, transpose
 
 
@@ -53,7 +54,7 @@ def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
 
 def _matmul(a: Value, b: Value, out: Value = None) -> Value:
     if getattr(a, "ndim", 0) == getattr(b, "ndim", 0) == 2:
-        if a.size + b.size < 10_000:
+        if a.size + b.size < SMALL:
             return a.dot(b, out)  # half the fixed cost of `@`
         if len(a) < b.shape[1] < a.shape[1] // 16:
             # A long sum into a small result, such as a convolution's weight gradient. BLAS is
@@ -62,23 +63,48 @@ def _matmul(a: Value, b: Value, out: Value = None) -> Value:
     return np.matmul(a, b, out=out)
 
 
-def _may_have_nan(product: Value) -> bool:
-    if product.size < 10_000 or product.ndim != 2:
-        return has_nan(product)
+def _may_have_nan(result: Value) -> bool:
+    if result.size < SMALL or result.ndim != 2:
+        return has_nan(result)
     # A factor that is not finite spoils a whole row or column, so the edges tell.
-    return not math.isfinite(product[0].sum() + product[:, 0].sum())
+    return not math.isfinite(result[0].sum() + result[:, 0].sum())
 
 
 def _chain_matmul(a: Value, b: Value, out: Value = None) -> Value:
     """The matrix form of `chain`: a term with a zero factor is zero."""
-    product = _matmul(a, b, out)
-    if _may_have_nan(product):
+    result = _matmul(a, b, out)
+    if _may_have_nan(result):
         finite_a, finite_b = np.isfinite(a), np.isfinite(b)
         spoiled = 1.0 * ~finite_a @ (b != 0) + 1.0 * (a != 0) @ ~finite_b
         clean = np.where(finite_a, a, 0) @ np.where(finite_b, b, 0)
-        np.copyto(product, clean, where=spoiled == 0)
-    return product
+        np.copyto(result, clean, where=spoiled == 0)
+    return result
 
 
 matmul = define("matmul", _matmul, _left_rule, _right_rule)
 chain_matmul = define("chain_matmul", _chain_matmul, _left_rule, _right_rule)
+
+
+def _affine_input_rule(g: Value, out: Value, x: Value, weight: Value, bias: Value) -> Value:
+    """g @ weight"""
+    if x.ndim == 2:
+        return chain_product(g, weight)
+    return reshape(chain_product(_stacked_rows(g), weight), shape=x.shape)
+
+
+def _affine_weight_rule(g: Value, out: Value, x: Value, weight: Value, bias: Value) -> Value:
+    """gᵀ @ x"""
+    if x.ndim != 2:
+        g, x = _stacked_rows(g), _stacked_rows(x)
+    return chain_product(flipped(g), x)
+
+
+# x @ weightᵀ + bias. One node costs less than three, and small networks are mostly these.
+affine = define(
+    "affine",
+    quick.affine,
+    _affine_input_rule,
+    _affine_weight_rule,
+    lambda g, out, x, weight, bias: total(g, (0,), False) if x.ndim == 2 else g,
+    expands=True,
+)

@@ -1,10 +1,13 @@
 """Primitives that work along axes. `axis` is a sorted tuple, or one number where it must be."""
 
+import math
+
 import numpy as np
 
 from autograd.primitives.elementwise import astype, chain, exp, log, where
 from autograd.primitives.logic import isfinite
 from autograd.primitives.primitive import Primitive, Shape, Value, define
+from autograd.primitives.quick import spread_peak, spread_total, total, total_of_squares
 from autograd.primitives.shapes import broadcast_to, reshape, select
 
 
@@ -24,6 +27,29 @@ sum = define(
     "sum",
     lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
     lambda g, out, x, axis, keepdims: broadcast_to(_aligned(g, x, axis), shape=x.shape),
+)
+
+
+def _count(x: Value, axis: Shape) -> int:
+    return math.prod(map(x.shape.__getitem__, axis))
+
+
+def _shared_out(g: Value, x: Value, axis: Shape) -> Value:
+    """Each element's part in the gradient of a mean."""
+    return _aligned(g, x, axis) / _count(x, axis)
+
+
+mean = define(
+    "mean",
+    lambda x, axis, keepdims: sum(x, axis=axis, keepdims=keepdims) / _count(x, axis),
+    lambda g, out, x, axis, keepdims: broadcast_to(_shared_out(g, x, axis), shape=x.shape),
+    expands=True,
+)
+mean_square = define(
+    "mean_square",
+    lambda x, axis, keepdims: total_of_squares(x, axis, keepdims) / _count(x, axis),
+    lambda g, out, x, axis, keepdims: chain(2 * _shared_out(g, x, axis), x),
+    expands=True,
 )
 
 
@@ -56,14 +82,27 @@ cumsum: Primitive = define(
 
 
 def _log_softmax(x: Value, *, axis: Shape) -> Value:
-    shifted = x - max(x, axis=axis, keepdims=True)  # at most 0, so exp cannot overflow
-    return shifted - log(sum(exp(shifted), axis=axis, keepdims=True))
+    shifted = x - spread_peak(x, axis)  # at most 0, so exp cannot overflow
+    shifted -= np.log(spread_total(np.exp(shifted), axis))
+    return shifted
+
+
+def _softmax(x: Value, *, axis: Shape) -> Value:
+    powers = np.exp(x - spread_peak(x, axis))
+    powers /= spread_total(powers, axis)
+    return powers
 
 
 log_softmax = define(
     "log_softmax",
     _log_softmax,
-    lambda g, out, x, axis: g - chain(sum(g, axis=axis, keepdims=True), exp(out)),
+    lambda g, out, x, axis: g - chain(spread_total(g, axis), exp(out)),
+    expands=True,
+)
+softmax = define(
+    "softmax",
+    _softmax,
+    lambda g, out, x, axis: chain(g - spread_total(chain(g, out), axis), out),
     expands=True,
 )
 
@@ -89,8 +128,8 @@ def unbroadcast(g: Value, shape: Shape) -> Value:
     """Sum a gradient over the axes along which its input was broadcast."""
     added = g.ndim - len(shape)
     if added:
-        g = sum(g, axis=tuple(range(added)), keepdims=False)
+        g = total(g, tuple(range(added)), keepdims=False)
     if g.shape != shape:
         stretched = tuple(index for index, length in enumerate(shape) if length != g.shape[index])
-        g = sum(g, axis=stretched, keepdims=True)
+        g = total(g, stretched)
     return g

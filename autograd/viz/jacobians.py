@@ -43,7 +43,7 @@ def jacobian_entries(node: Tensor, position: int, wanted: Array) -> Iterator[Ent
         local = np.broadcast_to(np.asarray(local_derivative(node, position)), node.shape).ravel()
         targets = np.flatnonzero(wanted.ravel()[sources])
         yield Entries(sources[targets], targets, local[targets].astype(float))
-    elif node.primitive is products.matmul:
+    elif node.primitive in (products.matmul, products.affine) and position < 2:
         # Each entry is an element of the other matrix. Probe with their serial numbers in their
         # place, so that a weight of zero still counts as a connection.
         saved, other = list(node.saved), np.asarray(node.saved[1 - position], float)

@@ -18,6 +18,7 @@ _FORMULAS = {
     "power": "{} ^ {}",
     "remainder": "{} % {}",
     "matmul": "{} @ {}",
+    "affine": "{} @ {}ᵀ + {}",
     "negative": "−{}",
     "transpose": "{}ᵀ",
     "sigmoid": "σ({})",

@@ -12,6 +12,8 @@ from autograd.tensor import Tensor
 from autograd.viz.probing import is_dense, is_neuron
 from autograd.viz.survey import MOVES, Survey, nesting, origin, tensor_inputs
 
+_MIXING = (*MOVES, products.matmul, products.affine)
+
 
 class NotANetwork(ValueError):
     """The model is more than columns of units, so circles would misrepresent it."""
@@ -61,9 +63,7 @@ def _of_dense_layers(survey: Survey, x: Tensor, units: dict[Any, Scope | None]) 
             columns[node] = made[unit]
         elif len(fed) == 2 and node.primitive is elementwise.add:
             columns[node] = _add_skip(*sorted(fed, key=lambda column: len(column.chain)))
-        elif len(fed) > 1 or (
-            node.primitive in (*MOVES, products.matmul) and node.primitive is not shapes.reshape
-        ):
+        elif len(fed) > 1 or (node.primitive in _MIXING and node.primitive is not shapes.reshape):
             raise NotANetwork(f"it uses {node.primitive.name} between its layers")
         else:
             columns[node] = fed[0]

@@ -102,7 +102,7 @@ def unused_parameters(seen: Probe) -> Findings:
 def double_softmax(seen: Probe) -> Findings:
     for node in seen.nodes:
         in_loss = node.serial > seen.output.serial
-        takes_logits = ("log_softmax", "logsumexp", "softplus") if in_loss else ("log_softmax",)
+        takes_logits = ("softmax", "log_softmax", *(("logsumexp", "softplus") if in_loss else ()))
         if operation(node) not in takes_logits:
             continue
         if name := _squashed_by(seen.output if in_loss else node.inputs[0], in_loss):
@@ -121,8 +121,8 @@ def _squashed_by(node: Tensor, or_sigmoid: bool) -> str | None:
     if operation(node) == "sigmoid":
         return "sigmoid" if or_sigmoid else None
     by_hand = operation(node) == "divide" and np.allclose(np.atleast_1d(node.data).sum(-1), 1)
-    built_in = operation(node) == "exp" and operation(node.inputs[0]) == "log_softmax"
-    return "softmax" if by_hand or built_in else None
+    from_log = operation(node) == "exp" and operation(node.inputs[0]) == "log_softmax"
+    return "softmax" if operation(node) == "softmax" or by_hand or from_log else None
 
 
 def _features(seen: Probe) -> Array | None:
@@ -131,8 +131,8 @@ def _features(seen: Probe) -> Array | None:
     if isinstance(first, BatchNorm1d | LayerNorm | Embedding):
         return None
     for node in seen.nodes:
-        if operation(node) == "matmul" and node.serial <= seen.output.serial:
-            left, right = node.inputs
+        if operation(node) in ("matmul", "affine") and node.serial <= seen.output.serial:
+            left, right, *_ = node.inputs
             if not left.requires_grad:
                 return wide(left).reshape(-1, left.shape[-1])
             if not right.requires_grad:  # as in a convolution, where pixels share one scale

@@ -33,10 +33,9 @@ class Linear(Module):
     def forward(self, x: Any) -> Tensor:
         inputs = as_tensor(x).astype(self.weight.dtype)
         try:
-            sums = inputs @ self.weight.T
+            return autograd.affine(inputs, self.weight, self.bias)
         except ShapeError:
             raise wrong_shape(self, f"(..., {self.in_features})", inputs) from None
-        return sums if self.bias is None else sums + self.bias
 
 
 class Neuron(Module):
@@ -95,7 +94,7 @@ class Embedding(Module):
         if index.dtype.kind == "b":  # 0 and 1, not a mask
             index = index.astype(np.int64)
         message = f"this Embedding takes indices from 0 to {rows - 1}"
-        autograd.require((index >= 0) & (index < rows), message, IndexError)
+        autograd.require_between(index, 0, rows - 1, message, IndexError)
         vectors = self.weight[index]
         if self.padding_idx is None:
             return vectors

@@ -16,7 +16,7 @@ def _moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
     """The mean, the deviations from it, and the variance."""
     mean = x.mean(axes, keepdims=True)
     deviation = x - mean
-    return mean, deviation, (deviation * deviation).mean(axes, keepdims=True)
+    return mean, deviation, deviation.mean_square(axes, keepdims=True)
 
 
 class Standardize(Module):

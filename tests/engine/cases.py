@@ -88,6 +88,17 @@ PRIMITIVE_CASES = {
         case(np.matmul, CUBE.mT, SQUARE),
     ],
     "chain_matmul": [case(np.matmul, A, SQUARE)],
+    "affine": [case(lambda x, w, b: x @ w.T + b, x, A, B[:, 0]) for x in (SQUARE, ROW, CUBE.mT)],
+    "pick_sum": [case(lambda x, i: (x[0, 2] + x[1, 0]) / -2, A, np.array([2, 0]), divisor=-2)],
+    "mean": [case(lambda x: x.mean((0, 2)), CUBE, axis=(0, 2), keepdims=False)],
+    "mean_square": [
+        case(lambda x: (x**2).mean((0, 2)), CUBE, axis=(0, 2), keepdims=False),
+        case(lambda x: (x**2).mean(1, keepdims=True), A, axis=(1,), keepdims=True),
+    ],
+    "softmax": [
+        case(lambda x: np.exp(x - _log_sum_exp(x, 1)), A, axis=(1,)),
+        case(lambda x: np.exp(x - _log_sum_exp(x, (0, 2))), CUBE, axis=(0, 2)),
+    ],
     "sum": [case(lambda x: x.sum((0, 2)), CUBE, axis=(0, 2), keepdims=False)],
     "max": [case(lambda x: x.max(1), A, axis=(1,), keepdims=False)],
     "min": [case(lambda x: x.min(0, keepdims=True), A, axis=(0,), keepdims=True)],

@@ -1,0 +1,113 @@
+"""Quicker ways to the same numbers, for plain NumPy arrays. A first reading can skip them.
+
+Each function's last line says what it computes, and serves tensors and tracers. The lines before it
+go round NumPy's slow spots: reducing short rows, broadcasting, and Python numbers as operands.
+"""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from autograd.primitives.primitive import PRIMITIVES, Shape, Value
+
+SMALL = 10_000  # below this many elements, a call's fixed cost outweighs its arithmetic
+_SHORT_ROW = 16
+_LONGEST_DOT = 4096  # BLAS adds in sequence, so longer sums would lose digits
+_FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
+
+_zero = cache(lambda dtype: np.zeros((), dtype))
+_square_of_ones = cache(lambda size, dtype: np.ones((size, size), dtype))
+_remembered_range = lru_cache(maxsize=64)(np.arange)
+
+
+def has_nan(x: Value) -> bool:
+    if type(x) is ndarray:
+        flat = x.ravel("K")
+        x = flat.size and flat.item(flat.argmax())  # NumPy's quickest pass, and it stops at a NaN
+    return x != x  # type: ignore[no-any-return]
+
+
+def is_between(x: Value, low: float, high: float) -> Value:
+    """A condition for `require`, so it may come as one boolean."""
+    if type(x) is ndarray and x.size:
+        return np.True_ if low <= x.item(x.argmin()) <= x.item(x.argmax()) <= high else np.False_
+    return (x >= low) & (x <= high)
+
+
+def positive_part(x: Value) -> Value:
+    if type(x) is ndarray and x.dtype in _FLOATS:
+        return np.maximum(x, _zero(x.dtype)) if x.size < 2000 else x.clip(0, np.inf)
+    return PRIMITIVES["maximum"](x, 0)
+
+
+def chain_if_positive(g: Value, x: Value) -> Value:
+    """For an `x` with no negative element."""
+    if type(g) is type(x) is ndarray and 0 < x.size < SMALL:
+        result = g * np.sign(x)
+        if (largest := result.item(result.argmax())) == largest:
+            return result
+    return PRIMITIVES["chain"](g, x > 0)
+
+
+def chain_product(a: Value, b: Value) -> Value:
+    """For two matrices."""
+    if type(a) is type(b) is ndarray and a.size + b.size < SMALL:
+        result = a.dot(b)
+        if result.size and (largest := result.item(result.argmax())) == largest:
+            return result
+    return PRIMITIVES["chain_matmul"](a, b)
+
+
+def affine(x: Value, weight: Value, bias: Value) -> Value:
+    if type(x) is type(weight) is type(bias) is ndarray and x.ndim == 2:
+        if x.size + weight.size < SMALL:
+            return x.dot(weight.T) + bias
+        sums = x @ weight.T
+        return np.add(sums, bias, sums if sums.dtype is bias.dtype else None)
+    return PRIMITIVES["matmul"](x, PRIMITIVES["transpose"](weight, axes=(1, 0))) + bias
+
+
+def row_starts(rows: int, columns: int) -> Value:
+    """Where each row of a matrix begins, once it is flattened."""
+    return (_remembered_range if rows < SMALL else np.arange)(0, rows * columns, columns)
+
+
+def total(x: Value, axis: Shape, keepdims: bool = True) -> Value:
+    if type(x) is ndarray and (ones := _ones_to_sum(x.shape, x.dtype, axis, keepdims)) is not None:
+        return x.dot(ones) if axis[0] else ones.dot(x)
+    return PRIMITIVES["sum"](x, axis=axis, keepdims=keepdims)
+
+
+@lru_cache(maxsize=256)
+def _ones_to_sum(shape: Shape, dtype: np.dtype[Any], axis: Shape, keepdims: bool) -> Value:
+    """A sum is a product with ones. These are the ones, or None where BLAS does not suit."""
+    if len(shape) > 2 or len(axis) != 1 or dtype not in _FLOATS or shape[axis[0]] > _LONGEST_DOT:
+        return None
+    ones = np.ones(shape[axis[0]], dtype)
+    return np.expand_dims(ones, axis) if keepdims else ones
+
+
+def total_of_squares(x: Value, axis: Shape, keepdims: bool) -> Value:
+    has_long_rows = x.size >= SMALL and _SHORT_ROW < x.shape[-1] <= _LONGEST_DOT
+    if type(x) is ndarray and has_long_rows and x.ndim - 1 in axis:
+        return np.vecdot(x, x)[..., None].sum(axis, keepdims=keepdims)
+    return total(x * x, axis, keepdims)
+
+
+# These two are for broadcasting against `x`, so they may come in its shape.
+
+
+def spread_total(x: Value, axis: Shape) -> Value:
+    if type(x) is ndarray and axis == (1,) and x.ndim == 2 and x.shape[1] <= _SHORT_ROW:
+        return x.dot(_square_of_ones(x.shape[1], x.dtype))
+    return total(x, axis)
+
+
+def spread_peak(x: Value, axis: Shape) -> Value:
+    if type(x) is ndarray and axis == (1,) and x.ndim == 2 and x.size:
+        rows, columns = x.shape
+        peaks = x.take(row_starts(rows, columns) + x.argmax(1))[:, None]
+        return peaks.repeat(columns, 1) if columns <= _SHORT_ROW else peaks
+    return PRIMITIVES["max"](x, axis=axis, keepdims=True)
