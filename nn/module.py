@@ -93,8 +93,8 @@ class Module:
         if isinstance(value, Tensor | list | tuple | dict):
             was_state = name not in self._left_by_forward and _holds_state(old)
             self._note_result(name, self._is_running() and not was_state)
-        if isinstance(value, list | dict) and not value and not self._is_running():
-            self._empty_at_first += (name,)
+            if isinstance(value, list | dict) and not value and not self._is_running():
+                self._empty_at_first += (name,)
         super().__setattr__(name, value)
 
     def _note_result(self, name: str, is_result: bool) -> None:
@@ -112,30 +112,39 @@ class Module:
     def _attributes(self) -> Iterable[tuple[str, Any]]:
         return vars(self).items()
 
-    def _members(self) -> Iterator[tuple[str, Module | Tensor]]:
-        """The modules and leaf tensors that this module holds itself."""
+    def _members(self, tensors: bool = True) -> list[tuple[str, Any]]:
+        """The modules, and the leaf tensors if wanted, that this module holds itself."""
+        members: list[tuple[str, Any]] = []
         for name, value in self._attributes():
+            if type(value) is bool or (not tensors and isinstance(value, Tensor)):
+                continue
             for path, member in _unpack(name, value, ()):
                 if name not in self._left_by_forward or isinstance(member, Module | Parameter):
-                    yield path, member
+                    members.append((path, member))
+        return members
 
     def _walk(
-        self, prefix: str, seen: set[int], repeats: bool = False
-    ) -> Iterator[tuple[str, Module | Tensor]]:
+        self, prefix: str, seen: set[int], *, tensors: bool = True, repeats: bool = False
+    ) -> list[tuple[str, Any]]:
         """Everything inside, depth first. With `repeats`, what is shared comes under each name."""
         seen.add(id(self))
-        for name, member in self._members():
+        found = []
+        for name, member in self._members(tensors):
             if id(member) not in seen:
-                yield prefix + name, member
+                found.append((prefix + name, member))
                 if isinstance(member, Module):
-                    yield from member._walk(f"{prefix}{name}.", seen, repeats)
+                    found += member._walk(
+                        f"{prefix}{name}.", seen, tensors=tensors, repeats=repeats
+                    )
                 elif not repeats:
                     seen.add(id(member))
         if repeats:
             seen.remove(id(self))
+        return found
 
     def _named_tensors(self, repeats: bool = False) -> list[tuple[str, Tensor]]:
-        return [(name, x) for name, x in self._walk("", set(), repeats) if isinstance(x, Tensor)]
+        found = self._walk("", set(), repeats=repeats)
+        return [(name, x) for name, x in found if isinstance(x, Tensor)]
 
     def named_parameters(self) -> Listing[tuple[str, Tensor]]:
         """Each parameter once, with its path, such as `0.weight`."""
@@ -155,12 +164,12 @@ class Module:
 
     def named_modules(self) -> Listing[tuple[str, Module]]:
         """This module, named "", and each module at any depth inside it, once."""
-        inside = [(name, x) for name, x in self._walk("", set()) if isinstance(x, Module)]
-        return Listing([("", self), *inside])
+        inside = self._walk("", set(), tensors=False)
+        return Listing([("", self), *[pair for pair in inside if isinstance(pair[1], Module)]])
 
     def modules(self) -> Listing[Module]:
         """This module, and each module at any depth inside it, once."""
-        return Listing(module for _, module in self.named_modules())
+        return Listing([module for _, module in self.named_modules()])
 
     def named_children(self) -> Listing[tuple[str, Module]]:
         """Each module one level down, once, with its name."""

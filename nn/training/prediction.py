@@ -91,6 +91,9 @@ def _input_width(layer: Module) -> int | None:
     return layer.mean.size if isinstance(layer, Standardize) else None
 
 
+_set = object.__setattr__  # a switch needs none of the checks in `Module.__setattr__`
+
+
 @contextmanager
 def in_mode(model: Module, *, training: bool, modules: Sequence[Module] = ()) -> Iterator[None]:
     """Switch to training or evaluation mode, and put each layer's own mode back afterwards.
@@ -104,12 +107,12 @@ def in_mode(model: Module, *, training: bool, modules: Sequence[Module] = ()) ->
             model.train(training)
         else:
             for module in others:
-                module.training = training
+                _set(module, "training", training)
         yield
     finally:
         for module, before in modes:
             if module.training != before:
-                module.training = before
+                _set(module, "training", before)
 
 
 @contextmanager
