@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from autograd.compiler.memory import Array, Memory, aligned_bytes
 from autograd.compiler.numpy_calls import BLOCK, Call, call_for, spell
 from autograd.compiler.numpy_joining import Joiner
 from autograd.compiler.program import PICK, Var
+from autograd.primitives import Shape
 
 
 class NumpyBackend:
@@ -24,6 +24,9 @@ class NumpyBackend:
     def _prepare(self) -> None:
         steps = Joiner(self.memory).groups()
         self._calls = [call for group, joined in steps for call in self.calls_for(group, joined)]
+        if self.memory.buffer.size > 8 * BLOCK:
+            # To broadcast, NumPy copies rows that fit twice in its buffer. `errstate` resets this.
+            self._calls.insert(0, partial(np.setbufsize, 1024))
 
     @np.errstate(all="ignore")
     def run(self) -> None:
@@ -32,17 +35,31 @@ class NumpyBackend:
 
     def calls_for(self, group: Group, joined: dict[Var, Array] | None = None) -> list[Call]:
         arrays = {var: self.memory[var] for var in self._in_memory(group)} | (joined or {})
-        if not self._can_block(group, arrays):
-            return [*self._calls_on(group, arrays, group.shape)]
-        size = math.prod(group.shape or ())
+        shape, last = group.shape or (), group.members[-1]
+        loop = group.members[:-1] if last.primitive in ACCUMULATING else group.members
+        if len(loop) < 2 or math.prod(shape) <= BLOCK or any(x.primitive is PICK for x in loop):
+            return [*self._calls_on(group.members, arrays, shape)]
+        if last in loop:
+            return self._in_blocks(loop, arrays, shape)
+        (piled,), result = last.inputs, arrays.pop(last)
+        borrowed = None if piled in arrays else self._borrow(piled, shape, arrays)
+        calls = [*self._in_blocks(loop, arrays, shape), call_for(last, [arrays[piled]], result)]
+        self._give_back(borrowed)
+        return calls
+
+    def _in_blocks(self, loop: list[Var], arrays: dict[Var, Array], shape: Shape) -> list[Call]:
+        """Do all of a long loop on some rows at a time, so that those stay in the cache."""
+        if all(x.size == 1 or (x.shape == shape and x.flags.c_contiguous) for x in arrays.values()):
+            arrays = {var: x.reshape(-1 if x.size > 1 else ()) for var, x in arrays.items()}
+            shape = (math.prod(shape),)
+        rows = max(BLOCK // math.prod(shape[1:]), 1)
         calls: list[Call] = []
-        for start in range(0, size, BLOCK):
-            block = slice(start, start + BLOCK)
+        for start in range(0, shape[0], rows):
             pieces = {
-                var: x.reshape(-1)[block] if x.size > 1 else x.reshape(())
+                var: x[start : start + rows] if x.ndim == len(shape) and len(x) > 1 else x
                 for var, x in arrays.items()
             }
-            calls += self._calls_on(group, pieces, (min(BLOCK, size - start),))
+            calls += self._calls_on(loop, pieces, (min(rows, shape[0] - start), *shape[1:]))
         return calls
 
     def _in_memory(self, group: Group) -> list[Var]:
@@ -50,36 +67,31 @@ class NumpyBackend:
         read = [x for var in group.members if var.primitive is not PICK for x in var.inputs]
         return [var for var in read if var not in inside] + group.stored
 
-    def _can_block(self, group: Group, arrays: dict[Var, Array]) -> bool:
-        return (
-            len(group.members) > 1
-            and math.prod(group.shape or ()) > BLOCK
-            and not any(
-                var.primitive is PICK or var.primitive in ACCUMULATING for var in group.members
-            )
-            and all(
-                x.size == 1 or (x.shape == group.shape and x.flags.c_contiguous)
-                for x in arrays.values()
-            )
-        )
-
-    def _calls_on(self, group: Group, arrays: dict[Var, Array], shape: Any) -> Iterator[Call]:
-        last_reader = {source: var for var in group.members for source in var.inputs}
+    def _calls_on(self, loop: list[Var], arrays: dict[Var, Array], shape: Shape) -> Iterator[Call]:
+        last_reader = {source: var for var in loop for source in var.inputs}
         borrowed: dict[Var, Array] = {}
-        for var in group.members:
+        for var in loop:
             if var not in arrays:
-                size = math.prod(shape) * var.dtype.itemsize
-                spare = self._scratch[size]
-                borrowed[var] = spare.pop() if spare else aligned_bytes(size)
-                arrays[var] = borrowed[var].view(var.dtype).reshape(shape)
+                borrowed[var] = self._borrow(var, shape, arrays)
             if var.primitive is PICK:
                 everything, indices = self.memory.picked(var)
                 yield partial(everything.take, indices, None, arrays[var], "wrap")
                 continue
             yield call_for(var, [arrays[source] for source in var.inputs], arrays[var])
             for source in var.inputs:
-                if last_reader[source] is var and source in borrowed:
-                    self._scratch[borrowed[source].size].append(borrowed.pop(source))
+                if last_reader[source] is var:
+                    self._give_back(borrowed.pop(source, None))
+
+    def _borrow(self, var: Var, shape: Shape, arrays: dict[Var, Array]) -> Array:
+        """Give a variable spare bytes to lie in, and return them."""
+        size = math.prod(shape) * var.dtype.itemsize
+        spare = self._scratch[size].pop() if self._scratch[size] else aligned_bytes(size)
+        arrays[var] = spare.view(var.dtype).reshape(shape)
+        return spare
+
+    def _give_back(self, spare: Array | None) -> None:
+        if spare is not None:
+            self._scratch[spare.size].append(spare)
 
     def source(self, names: dict[Var, str]) -> str:
         return "\n".join(spell(var, names) for group in self.memory.groups for var in group.members)

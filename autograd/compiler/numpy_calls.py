@@ -11,7 +11,7 @@ from autograd.compiler.memory import Array, aligned_bytes
 from autograd.compiler.program import CONSTANT, COPY, PICK, Var, describe, is_users
 from autograd.errors import CompileError
 from autograd.primitives import elementwise as each
-from autograd.primitives import logic, products, reductions, shapes
+from autograd.primitives import logic, products, quick, reductions, shapes
 
 Call = Callable[[], Any]
 
@@ -128,6 +128,8 @@ def call_for(var: Var, operands: list[Array], out: Array) -> Call:
         return _product(var, operands[0], operands[1], out)
     if _ufunc(var):
         return partial(_ufunc(var), *operands, out)
+    if primitive is COPY and out.size > quick.SMALL:
+        return partial(quick.copy_into, out, operands[0])
     if primitive in (COPY, each.astype):
         return partial(out.__setitem__, ..., operands[0])
     if primitive is each.chain and any(map(_is_plain_factor, var.inputs, operands)):

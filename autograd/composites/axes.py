@@ -1,6 +1,7 @@
 """NumPy's conventions for naming axes."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -9,6 +10,7 @@ from autograd.errors import ShapeError
 from autograd.primitives import Shape
 
 Axis: TypeAlias = int | Sequence[int] | None
+_remembered = lru_cache(maxsize=256)(normalize_axis_tuple)
 
 
 def axes_in_order_given(operation: str, axis: Axis, shape: Shape, added: int = 0) -> Shape:
@@ -19,7 +21,8 @@ def axes_in_order_given(operation: str, axis: Axis, shape: Shape, added: int = 0
     if type(axis) is int and -ndim <= axis < ndim:
         return (axis % ndim,)
     try:
-        return normalize_axis_tuple(axis, ndim)
+        is_plain = type(axis) is tuple and {int}.issuperset(map(type, axis))
+        return (_remembered if is_plain else normalize_axis_tuple)(axis, ndim)
     except ValueError as error:
         raise ShapeError(f"{operation} over axis {axis} of shape {shape}: {error}") from None
 

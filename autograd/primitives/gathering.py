@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.primitives.primitive import Primitive, Shape, Value, define
-from autograd.primitives.quick import row_starts, total
+from autograd.primitives.quick import copy_into, row_starts, total
 from autograd.primitives.shapes import broadcast_to, reshape
 
 
@@ -79,7 +79,7 @@ def _overlap_add(x: Value, *, size: Shape, stride: Shape, shape: Shape) -> Value
     # Adding to short strided rows is slow. So lay each offset's values out as a whole image, and
     # add that, shifted, in one run.
     for offset in np.ndindex(size):
-        corners[...] = x[offset]
+        copy_into(corners, x[offset])
         shift = np.ravel_multi_index(offset, shape[-len(size) :])
         result.ravel()[shift:] += layer.ravel()[: layer.size - shift]
     return result

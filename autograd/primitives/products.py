@@ -64,10 +64,10 @@ def _matmul(a: Value, b: Value, out: Value = None) -> Value:
 
 
 def _may_have_nan(result: Value) -> bool:
-    if result.size < SMALL or result.ndim != 2:
+    if result.size < SMALL or result.ndim < 2:
         return has_nan(result)
     # A factor that is not finite spoils a whole row or column, so the edges tell.
-    return not math.isfinite(result[0].sum() + result[:, 0].sum())
+    return not math.isfinite(result[..., 0, :].sum() + result[..., 0].sum())
 
 
 def _chain_matmul(a: Value, b: Value, out: Value = None) -> Value:

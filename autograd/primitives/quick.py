@@ -32,7 +32,7 @@ def has_nan(x: Value) -> bool:
 def is_between(x: Value, low: float, high: float) -> Value:
     """A condition for `require`, so it may come as one boolean."""
     if type(x) is ndarray and x.size:
-        return np.True_ if low <= x.item(x.argmin()) <= x.item(x.argmax()) <= high else np.False_
+        return low <= x.flat[x.argmin()] and x.flat[x.argmax()] <= high
     return (x >= low) & (x <= high)
 
 
@@ -69,6 +69,15 @@ def affine(x: Value, weight: Value, bias: Value) -> Value:
     return PRIMITIVES["matmul"](x, PRIMITIVES["transpose"](weight, axes=(1, 0))) + bias
 
 
+def copy_into(target: Value, source: Value) -> None:
+    """For arrays. NumPy starts a new loop for each row, unless a row is one opaque element."""
+    same_rows = target.shape == source.shape and target.dtype == source.dtype and source.ndim > 2
+    if same_rows and target.strides[-1] == source.strides[-1] == source.itemsize and source.size:
+        row = np.dtype((np.void, source.shape[-1] * source.itemsize))
+        target, source = target.view(row), source.view(row)
+    target[...] = source
+
+
 def row_starts(rows: int, columns: int) -> Value:
     """Where each row of a matrix begins, once it is flattened."""
     return (_remembered_range if rows < SMALL else np.arange)(0, rows * columns, columns)
@@ -90,9 +99,13 @@ def _ones_to_sum(shape: Shape, dtype: np.dtype[Any], axis: Shape, keepdims: bool
 
 
 def total_of_squares(x: Value, axis: Shape, keepdims: bool) -> Value:
-    has_long_rows = x.size >= SMALL and _SHORT_ROW < x.shape[-1] <= _LONGEST_DOT
-    if type(x) is ndarray and has_long_rows and x.ndim - 1 in axis:
-        return np.vecdot(x, x)[..., None].sum(axis, keepdims=keepdims)
+    if type(x) is ndarray and x.size >= SMALL and x.ndim - 1 in axis:
+        if len(axis) == x.ndim and not keepdims:
+            flat, cut = x.ravel("K"), x.size % _LONGEST_DOT
+            rows = flat[cut:].reshape(-1, _LONGEST_DOT)
+            return np.vecdot(rows, rows).sum() + flat[:cut].dot(flat[:cut])
+        if 64 <= x.shape[-1] <= _LONGEST_DOT:
+            return np.vecdot(x, x)[..., None].sum(axis, keepdims=keepdims)
     return total(x * x, axis, keepdims)
 
 

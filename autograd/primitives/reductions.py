@@ -7,7 +7,7 @@ import numpy as np
 from autograd.primitives.elementwise import astype, chain, exp, log, where
 from autograd.primitives.logic import isfinite
 from autograd.primitives.primitive import Primitive, Shape, Value, define
-from autograd.primitives.quick import spread_peak, spread_total, total, total_of_squares
+from autograd.primitives.quick import SMALL, spread_peak, spread_total, total, total_of_squares
 from autograd.primitives.shapes import broadcast_to, reshape, select
 
 
@@ -18,7 +18,7 @@ def kept_shape(shape: Shape, axis: Shape) -> Shape:
 
 def _aligned(reduced: Value, x: Value, axis: Shape) -> Value:
     """Put back the axes that a reduction of `x` dropped, so that the two broadcast."""
-    if reduced.ndim in (0, x.ndim):
+    if reduced.ndim in (0, x.ndim) or axis == (0,):
         return reduced
     return reshape(reduced, shape=kept_shape(x.shape, axis))
 
@@ -34,6 +34,12 @@ def _count(x: Value, axis: Shape) -> int:
     return math.prod(map(x.shape.__getitem__, axis))
 
 
+def _mean(x: Value, *, axis: Shape, keepdims: bool) -> Value:
+    # A small mean is NumPy's own, to the last digit.
+    summed = sum(x, axis=axis, keepdims=keepdims) if x.size < SMALL else total(x, axis, keepdims)
+    return summed / _count(x, axis)
+
+
 def _shared_out(g: Value, x: Value, axis: Shape) -> Value:
     """Each element's part in the gradient of a mean."""
     return _aligned(g, x, axis) / _count(x, axis)
@@ -41,7 +47,7 @@ def _shared_out(g: Value, x: Value, axis: Shape) -> Value:
 
 mean = define(
     "mean",
-    lambda x, axis, keepdims: sum(x, axis=axis, keepdims=keepdims) / _count(x, axis),
+    _mean,
     lambda g, out, x, axis, keepdims: broadcast_to(_shared_out(g, x, axis), shape=x.shape),
     expands=True,
 )

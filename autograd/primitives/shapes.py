@@ -1,17 +1,28 @@
 """Primitives that move elements without changing them. Each rule moves the gradient back."""
 
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from autograd.primitives.primitive import Primitive, Shape, Value, define
+from autograd.primitives.quick import SMALL, copy_into
 
 
 def _broadcast_to(x: Value, *, shape: Shape) -> Value:
     if x.ndim == 0 and shape:  # the gradient of every loss; np.broadcast_to takes 5x as long
         return np.ndarray(shape, x.dtype, np.array(x), strides=(0,) * len(shape))
     return np.broadcast_to(x, shape)[()]
+
+
+def _reshape(x: Value, *, shape: Shape) -> Value:
+    if x.ndim > 4 and x.size > SMALL:  # such as the patches of images, which NumPy copies slowly
+        with suppress(ValueError):
+            return x.reshape(shape, copy=False)
+        copy_into(dense := np.empty(x.shape, x.dtype), x)
+        x = dense
+    return x.reshape(shape)[()]
 
 
 @cache
@@ -21,7 +32,7 @@ def _undo(axes: Shape) -> Shape:
 
 reshape: Primitive = define(
     "reshape",
-    lambda x, shape: x.reshape(shape)[()],
+    _reshape,
     lambda g, out, x, shape: reshape(g, shape=x.shape),
 )
 transpose: Primitive = define(
