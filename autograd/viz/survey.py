@@ -121,7 +121,7 @@ class Survey:
             node: text.formula(
                 node.primitive.name,
                 [names[x] if isinstance(x, Tensor) else text.number(x) for x in node.inputs],
-                node.settings.get("key", ()),
+                node.settings,
             )
             for node in self.order
             if node.primitive is not None

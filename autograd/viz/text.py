@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from autograd.primitives import Value
+from autograd.primitives import Settings, Value
 
 _MOST_LISTED = 4  # elements; a larger array is shown by its range
 _LONGEST_FORMULA = 24  # characters
@@ -75,10 +75,12 @@ def subscript(key: Sequence[object]) -> str:
     return f"[{', '.join(map(spell, key))}]"
 
 
-def formula(operation: str, operands: Sequence[str], key: Sequence[object] = ()) -> str:
+def formula(operation: str, operands: Sequence[str], settings: Settings) -> str:
     """An operation on its operands, or only its name if that would be long."""
-    if operation == "select":
-        written = operands[0] + subscript(key)
+    if operation == "select" and "key" in settings:
+        written = operands[0] + subscript(settings["key"])
+    elif operation == "pick_sum" and "divisor" in settings:
+        written = f"Σ {operands[0]}[i, {operands[1]}[i]] / {number(settings['divisor'])}"
     elif _FORMULAS.get(operation, "").count("{}") == len(operands):
         signed = [f"({text})" if text.startswith("-") else text for text in operands]
         written = _FORMULAS[operation].format(*(operands if operation == "sigmoid" else signed))

@@ -12,13 +12,6 @@ from nn.layers.common import as_floats, filled, whole_number, wrong_shape
 from nn.module import Module
 
 
-def _moments(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor, Tensor]:
-    """The mean, the deviations from it, and the variance."""
-    mean = x.mean(axes, keepdims=True)
-    deviation = x - mean
-    return mean, deviation, deviation.mean_square(axes, keepdims=True)
-
-
 class Standardize(Module):
     """(x − mean)/std for each feature, with the training set's figures saved in the model.
 
@@ -106,21 +99,24 @@ class BatchNorm1d(Module):
                     "BatchNorm1d needs at least two rows in training, to measure their spread. "
                     "Use a larger batch, or call model.eval() to predict"
                 )
-            mean, deviation, variance = _moments(inputs, (0,) if inputs.ndim == 2 else (0, 2))
-            self._track(mean.detach().ravel(), variance.detach().ravel() * (count / (count - 1)))
+            axes = 0 if inputs.ndim == 2 else (0, 2)
+            mean = inputs.mean(axes)
+            deviation = inputs - per_feature(mean)
+            variance = deviation.mean_square(axes)
+            self._track(mean.detach(), variance.detach(), count)
         else:
-            deviation = inputs - per_feature(self.running_mean)
-            variance = per_feature(self.running_var)
+            deviation, variance = inputs - per_feature(self.running_mean), self.running_var
         spread = (variance + self.eps).sqrt()
         if self.weight is None or self.bias is None:
-            return deviation / spread
-        return deviation * (per_feature(self.weight) / spread) + per_feature(self.bias)
+            return deviation / per_feature(spread)
+        return deviation * per_feature(self.weight / spread) + per_feature(self.bias)
 
-    def _track(self, mean: Tensor, variance: Tensor) -> None:
+    def _track(self, mean: Tensor, variance: Tensor, count: int) -> None:
         self.num_batches_tracked.assign(self.num_batches_tracked + 1)
         share = 1 / self.num_batches_tracked if self.momentum is None else self.momentum
-        for running, latest in ((self.running_mean, mean), (self.running_var, variance)):
-            running.assign((1 - share) * running + share * latest)
+        unbiased = count / (count - 1)
+        self.running_mean.assign((1 - share) * self.running_mean + share * mean)
+        self.running_var.assign((1 - share) * self.running_var + share * unbiased * variance)
 
 
 class LayerNorm(Module):
@@ -145,7 +141,9 @@ class LayerNorm(Module):
         rank = len(self.normalized_shape)
         if inputs.shape[-rank:] != self.normalized_shape:
             raise wrong_shape(self, f"(..., {', '.join(map(str, self.normalized_shape))})", inputs)
-        _, deviation, variance = _moments(inputs, tuple(range(-rank, 0)))
+        axes = tuple(range(-rank, 0))
+        deviation = inputs - inputs.mean(axes, keepdims=True)
+        variance = deviation.mean_square(axes, keepdims=True)
         result = deviation * (1 / (variance + self.eps).sqrt())  # one division per row
         if self.weight is not None:
             result = result * self.weight
