@@ -55,16 +55,19 @@ def topological_order(output: N, *, constants: bool = False, since: int = 0) -> 
     Nodes that need no gradient are left out unless `constants` is set. The search does not go
     behind nodes whose serial is below `since`.
     """
-    found: list[Any] = [output]
-    seen = {output}
-    for node in found:  # the list grows as we go, so depth needs no recursion
+    found: list[N] = []
+    waiting: list[Any] = [output]
+    seen = set(waiting)
+    while waiting:  # a stack of our own, so depth needs no recursion
+        found.append(node := waiting.pop())
         if node.primitive is None or node.serial < since:
             continue
         for parent in node._inputs or node.inputs:
-            is_wanted = isinstance(parent, Node) and (parent._requires_grad or constants)
-            if is_wanted and parent not in seen:
+            if parent in seen or not isinstance(parent, Node):
+                continue
+            if parent._requires_grad or constants:
                 seen.add(parent)
-                found.append(parent)
+                waiting.append(parent)
     # A node is always made after its inputs, so the order of making is a topological order.
     found.sort(key=_serial_of)
     return found

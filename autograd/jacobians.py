@@ -34,7 +34,8 @@ def jacobians(
     if used and output.size:
         for variable, parts in zip(used, _rows(order, used, keep_graph), strict=True):
             shape = output.shape + variable.shape
-            whole = parts[0] if len(parts) == 1 else functions.concatenate(parts, axis=None)
+            axis = 0 if parts[0].ndim > variable.ndim else None  # several rows to a part, or one
+            whole = parts[0] if len(parts) == 1 else functions.concatenate(parts, axis)
             found[variable] = whole if whole.shape == shape else whole.reshape(shape)
     return [
         found[x] if x in found else wrap(np.zeros(output.shape + x.shape, x.dtype)[()])
