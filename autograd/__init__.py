@@ -75,7 +75,8 @@ from autograd.mode import Scope, enable_grad, no_grad
 from autograd.random import manual_seed
 from autograd.tensor import Tensor, as_tensor
 from autograd.transforms import grad, hessian, jacobian, value_and_grad
-from autograd.updating import Updater, update_each
+from autograd.updater import Updater
+from autograd.updating import update_each
 
 if TYPE_CHECKING:
     from autograd.compiler import Compiled, compile

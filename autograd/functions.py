@@ -130,15 +130,19 @@ def pick_sum(x: Any, index: Any, divisor: float = 1, *, message: str | None = No
     """
     x, index = as_tensor(x), as_tensor(index)
     shape, numbers = x._value.shape, index._read()
-    if len(shape) != 2 or numbers.shape != shape[:1] or numbers.dtype.kind != "i":
+    if len(shape) != 2 or numbers.shape != shape[:1]:
         raise ShapeError(
-            f"pick_sum needs a matrix and an integer for each row, not shape {shape} and "
-            f"{index.dtype} of shape {index.shape}"
+            f"pick_sum needs a matrix and an index for each row, not shapes {shape} and "
+            f"{index.shape}"
         )
-    if (within := quick.is_between(numbers, 0, shape[1] - 1)) is not np.True_:
-        message = message or f"pick_sum needs each index to be from 0 to {shape[1] - 1}"
-        logic.require(within, message=message, error=ValueError)
-    return x._apply(gathering.pick_sum, (x, index), {"divisor": divisor})  # type: ignore[no-any-return]
+    valid = quick.is_between(numbers, 0, shape[1] - 1)
+    if numbers.dtype.kind == "f":
+        valid = valid & logic.is_whole(numbers)
+    if valid is not np.True_:
+        message = message or f"pick_sum needs whole indices from 0 to {shape[1] - 1}"
+        logic.require(valid, message=message, error=ValueError)
+    operands = x, index if numbers.dtype.kind == "i" else index.astype(np.int64)
+    return x._apply(gathering.pick_sum, operands, {"divisor": float(divisor)})  # type: ignore[no-any-return]
 
 
 def einsum(subscripts: str, *operands: Any) -> Tensor:
@@ -181,9 +185,11 @@ def require(condition: Any, message: str, error: type[Exception] = ValueError) -
 
 
 def require_between(
-    x: Any, low: float, high: float, message: str, error: type[Exception] = ValueError
+    x: Any, low: Any, high: Any, message: str, error: type[Exception] = ValueError
 ) -> None:
     """A quicker `require((x >= low) & (x <= high), message, error)`."""
-    within = quick.is_between(as_tensor(x)._read(), low, high)
-    if within is not np.True_:
+    x = as_tensor(x)
+    if not (isinstance(low, int | float) and isinstance(high, int | float)):
+        require((x >= low) & (x <= high), message, error)
+    elif (within := quick.is_between(x._read(), low, high)) is not np.True_:
         logic.require(within, message=message, error=error)

@@ -173,7 +173,7 @@ class Tensor(Conversions, Methods):
     def _accumulated(self, gradient: Value, mode: Mode) -> Value:
         if gradient.dtype is not self._value.dtype:  # `convert` may have run since the forward pass
             gradient = shaped_like(self._value, gradient)
-        if self._grad is self._keeper is mode.trace is None:
+        if self._grad is None and self._keeper is None and mode.trace is None:
             return gradient
         earlier = self._read_grad()
         return gradient if earlier is None else earlier + gradient

@@ -72,7 +72,7 @@ def binary_cross_entropy_with_logits(
     """The log loss of sigmoid(prediction), without overflow. Each column is a label of its own."""
     z, y = _paired("binary_cross_entropy_with_logits", prediction, target)
     _require_zero_to_one("binary_cross_entropy_with_logits", y)
-    losses = z.softplus() + -y * z  # so that the backward pass has nothing to negate
+    losses = z.softplus() - y * z
     return _reduce(losses, reduction, sample_weight, _two_class_weights(class_weight, y))
 
 

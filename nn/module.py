@@ -84,6 +84,9 @@ class Module:
     # Telling state, which is saved, from the results that `forward` keeps for later viewing.
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "training":  # `predict` sets this twice on every layer
+            super().__setattr__(name, value)
+            return
         old = vars(self).get(name)
         if isinstance(old, Parameter) and _would_lose(old, value):
             raise TypeError(

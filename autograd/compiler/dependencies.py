@@ -21,7 +21,7 @@ from autograd.compiler.naming import ADDING, Mention, mentions
 from autograd.compiler.origins import is_ours, is_plain_attribute, is_users, names_we_use
 from autograd.errors import CompileError
 from autograd.tensor import Tensor
-from autograd.updating import Updater
+from autograd.updater import Updater
 
 MOST_VALUES = 200_000
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)

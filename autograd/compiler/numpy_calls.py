@@ -105,11 +105,11 @@ def _reduction(var: Var, x: Array, out: Array) -> Call:
     is_sum = var.primitive is reductions.sum
     if is_sum and out.size == 1 and x.dtype == bool:
         return lambda: out.fill(np.count_nonzero(x))
-    if is_sum and out.size == 1 and x.size <= BLOCK and x.flags.c_contiguous:
+    if is_sum and out.size == 1 and x.size <= quick.LONGEST_DOT and x.flags.c_contiguous:
         x, axis, out = x.reshape(1, -1), (1,), out.reshape((1, 1) if keepdims else 1)
     if x.ndim == 2 and len(axis) == 1 and x.size and x.flags.c_contiguous:
         flat = out.reshape(-1)
-        if is_sum and x.dtype in _BLAS_DTYPES:
+        if is_sum and x.dtype in _BLAS_DTYPES and (not axis[0] or x.shape[1] <= quick.LONGEST_DOT):
             ones = np.ones(x.shape[axis[0]], x.dtype)
             return partial(x.dot, ones, flat) if axis[0] else partial(ones.dot, x, flat)
         if axis[0] and x.shape[1] < min(len(x), 32):
@@ -126,6 +126,8 @@ def call_for(var: Var, operands: list[Array], out: Array) -> Call:
         return partial(_ufunc(var), *operands, out=out)
     if primitive in (products.matmul, products.chain_matmul):
         return _product(var, operands[0], operands[1], out)
+    if primitive is each.negative and out.dtype.kind == "f" and 0 in operands[0].strides:
+        return partial(np.multiply, operands[0], -1, out)  # `negative` would go without SIMD
     if _ufunc(var):
         return partial(_ufunc(var), *operands, out)
     if primitive is COPY and out.size > quick.SMALL:

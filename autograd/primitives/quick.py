@@ -1,10 +1,12 @@
-"""Quicker ways to the same numbers, for plain NumPy arrays. A first reading can skip them.
+"""Quicker ways to a few results, for plain NumPy arrays. A first reading can skip them.
 
-Each function's last line says what it computes, and serves tensors and tracers. The lines before it
-go round NumPy's slow spots: reducing short rows, broadcasting, and Python numbers as operands.
+The last line of a public function says what it computes, and serves tensors and tracers. The lines
+before it agree up to rounding, and go round NumPy's slow spots: reducing short rows, broadcasting,
+and Python numbers as operands. `argmax` stops at a NaN, and is the quickest way to look for one.
 """
 
 from functools import cache, lru_cache
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from autograd.primitives.primitive import PRIMITIVES, Shape, Value
 
 SMALL = 10_000  # below this many elements, a call's fixed cost outweighs its arithmetic
 _SHORT_ROW = 16
-_LONGEST_DOT = 4096  # BLAS adds in sequence, so longer sums would lose digits
+LONGEST_DOT = 4096  # BLAS adds in sequence, so longer sums would lose digits
 _FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
 
 _zero = cache(lambda dtype: np.zeros((), dtype))
@@ -25,7 +27,7 @@ _remembered_range = lru_cache(maxsize=64)(np.arange)
 def has_nan(x: Value) -> bool:
     if type(x) is ndarray:
         flat = x.ravel("K")
-        x = flat.size and flat.item(flat.argmax())  # NumPy's quickest pass, and it stops at a NaN
+        x = flat.size and flat.item(flat.argmax())
     return x != x  # type: ignore[no-any-return]
 
 
@@ -46,7 +48,7 @@ def chain_if_positive(g: Value, x: Value) -> Value:
     """For an `x` with no negative element."""
     if type(g) is type(x) is ndarray and 0 < x.size < SMALL:
         result = g * np.sign(x)
-        if (largest := result.item(result.argmax())) == largest:
+        if not isnan(result.item(result.argmax())):
             return result
     return PRIMITIVES["chain"](g, x > 0)
 
@@ -55,7 +57,7 @@ def chain_product(a: Value, b: Value) -> Value:
     """For two matrices."""
     if type(a) is type(b) is ndarray and a.size + b.size < SMALL:
         result = a.dot(b)
-        if result.size and (largest := result.item(result.argmax())) == largest:
+        if result.size and not isnan(result.item(result.argmax())):
             return result
     return PRIMITIVES["chain_matmul"](a, b)
 
@@ -80,7 +82,7 @@ def copy_into(target: Value, source: Value) -> None:
 
 def row_starts(rows: int, columns: int) -> Value:
     """Where each row of a matrix begins, once it is flattened."""
-    return (_remembered_range if rows < SMALL else np.arange)(0, rows * columns, columns)
+    return (_remembered_range if rows < SMALL else np.arange)(0, rows * columns, columns or 1)
 
 
 def total(x: Value, axis: Shape, keepdims: bool = True) -> Value:
@@ -92,7 +94,7 @@ def total(x: Value, axis: Shape, keepdims: bool = True) -> Value:
 @lru_cache(maxsize=256)
 def _ones_to_sum(shape: Shape, dtype: np.dtype[Any], axis: Shape, keepdims: bool) -> Value:
     """A sum is a product with ones. These are the ones, or None where BLAS does not suit."""
-    if len(shape) > 2 or len(axis) != 1 or dtype not in _FLOATS or shape[axis[0]] > _LONGEST_DOT:
+    if len(shape) > 2 or len(axis) != 1 or dtype not in _FLOATS or shape[axis[0]] > LONGEST_DOT:
         return None
     ones = np.ones(shape[axis[0]], dtype)
     return np.expand_dims(ones, axis) if keepdims else ones
@@ -101,10 +103,10 @@ def _ones_to_sum(shape: Shape, dtype: np.dtype[Any], axis: Shape, keepdims: bool
 def total_of_squares(x: Value, axis: Shape, keepdims: bool) -> Value:
     if type(x) is ndarray and x.size >= SMALL and x.ndim - 1 in axis:
         if len(axis) == x.ndim and not keepdims:
-            flat, cut = x.ravel("K"), x.size % _LONGEST_DOT
-            rows = flat[cut:].reshape(-1, _LONGEST_DOT)
+            flat, cut = x.ravel("K"), x.size % LONGEST_DOT
+            rows = flat[cut:].reshape(-1, LONGEST_DOT)
             return np.vecdot(rows, rows).sum() + flat[:cut].dot(flat[:cut])
-        if 64 <= x.shape[-1] <= _LONGEST_DOT:
+        if 64 <= x.shape[-1] <= LONGEST_DOT:
             return np.vecdot(x, x)[..., None].sum(axis, keepdims=keepdims)
     return total(x * x, axis, keepdims)
 

@@ -7,7 +7,7 @@ import numpy as np
 from autograd.primitives.elementwise import astype, chain, exp, log, where
 from autograd.primitives.logic import isfinite
 from autograd.primitives.primitive import Primitive, Shape, Value, define
-from autograd.primitives.quick import SMALL, spread_peak, spread_total, total, total_of_squares
+from autograd.primitives.quick import spread_peak, spread_total, total, total_of_squares
 from autograd.primitives.shapes import broadcast_to, reshape, select
 
 
@@ -34,12 +34,6 @@ def _count(x: Value, axis: Shape) -> int:
     return math.prod(map(x.shape.__getitem__, axis))
 
 
-def _mean(x: Value, *, axis: Shape, keepdims: bool) -> Value:
-    # A small mean is NumPy's own, to the last digit.
-    summed = sum(x, axis=axis, keepdims=keepdims) if x.size < SMALL else total(x, axis, keepdims)
-    return summed / _count(x, axis)
-
-
 def _shared_out(g: Value, x: Value, axis: Shape) -> Value:
     """Each element's part in the gradient of a mean."""
     return _aligned(g, x, axis) / _count(x, axis)
@@ -47,7 +41,7 @@ def _shared_out(g: Value, x: Value, axis: Shape) -> Value:
 
 mean = define(
     "mean",
-    _mean,
+    lambda x, axis, keepdims: sum(x, axis=axis, keepdims=keepdims) / _count(x, axis),
     lambda g, out, x, axis, keepdims: broadcast_to(_shared_out(g, x, axis), shape=x.shape),
     expands=True,
 )
@@ -99,13 +93,14 @@ def _softmax(x: Value, *, axis: Shape) -> Value:
     return powers
 
 
-log_softmax = define(
-    "log_softmax",
-    _log_softmax,
-    lambda g, out, x, axis: g - chain(spread_total(g, axis), exp(out)),
-    expands=True,
-)
-softmax = define(
+def _log_softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
+    # The two are equal. A compiled program gets the second from its forward pass, with no exp.
+    probabilities = np.exp(out) if type(out) is np.ndarray else softmax(x, axis=axis)
+    return g - chain(spread_total(g, axis), probabilities)
+
+
+log_softmax = define("log_softmax", _log_softmax, _log_softmax_rule, expands=True)
+softmax: Primitive = define(
     "softmax",
     _softmax,
     lambda g, out, x, axis: chain(g - spread_total(chain(g, out), axis), out),

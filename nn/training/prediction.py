@@ -91,9 +91,6 @@ def _input_width(layer: Module) -> int | None:
     return layer.mean.size if isinstance(layer, Standardize) else None
 
 
-_set = object.__setattr__  # a switch needs none of the checks in `Module.__setattr__`
-
-
 @contextmanager
 def in_mode(model: Module, *, training: bool, modules: Sequence[Module] = ()) -> Iterator[None]:
     """Switch to training or evaluation mode, and put each layer's own mode back afterwards.
@@ -107,12 +104,12 @@ def in_mode(model: Module, *, training: bool, modules: Sequence[Module] = ()) ->
             model.train(training)
         else:
             for module in others:
-                _set(module, "training", training)
+                module.training = training
         yield
     finally:
         for module, before in modes:
             if module.training != before:
-                _set(module, "training", before)
+                module.training = before
 
 
 @contextmanager

@@ -43,10 +43,11 @@ def test_totals(x, axis, keepdims):
         assert_same(x - quick.spread_peak(x, axis), x - x.max(axis, keepdims=True))
 
 
-def test_long_float32_sums_keep_their_digits():
-    x = np.full((3_000_001, 1), 0.1, np.float32)
-    assert Tensor(x.T).mean(1).item() == pytest.approx(0.1, 1e-6)
-    assert Tensor(x).mean_square().item() == pytest.approx(0.01, 1e-5)
+def test_long_float32_sums_keep_their_digits(run):
+    x = np.full((2, 1_000_001), 0.1, np.float32)
+    means, square = run(lambda x: (autograd.mean(x, 1), autograd.mean_square(x)))(x)
+    np.testing.assert_allclose(means, 0.1, 1e-6)
+    assert square.item() == pytest.approx(0.01, 1e-5)
 
 
 @given(matrices(), st.data())
@@ -78,6 +79,12 @@ def test_range_check_rounds_its_limits_as_a_comparison_does(run):
         check(np.float32([0, 0.11]))
 
 
+def test_range_check_takes_a_limit_for_each_element():
+    autograd.require_between([1, 5], [0, 4], [2, 6], "outside")
+    with pytest.raises(ValueError, match="outside"):
+        autograd.require_between([1, 3], [0, 4], 6, "outside")
+
+
 @given(matrices(), st.sampled_from([np.float32, np.float64]))
 def test_copying_by_rows(x, dtype):
     target = np.zeros((2, len(x), x.shape[1] + 2), dtype)
@@ -104,8 +111,9 @@ def test_pick_sum_never_reads_another_row(run):
     pick = run(autograd.pick_sum)
     x = np.arange(6.0).reshape(2, 3)
     assert pick(x, np.array([2, 0])).item() == 2 + 3
-    for index in [3, 0], [0, -1]:
+    assert pick(x, [2, 0]).item() == pick(x, np.uint8([2, 0])).item() == 2 + 3
+    for index in [3, 0], [0, -1], [0.5, 0], [np.nan, 0]:
         with pytest.raises(ValueError, match="from 0 to 2"):
             pick(x, np.array(index))
-    with pytest.raises(ShapeError, match="an integer for each row"):
+    with pytest.raises(ShapeError, match="an index for each row"):
         pick(x, np.array([0]))

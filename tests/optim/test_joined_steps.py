@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import autograd
@@ -47,6 +47,13 @@ def step_with_changed_gradient(run):
     run.optimizer.step()
 
 
+def replace_state(run):
+    old = run.optimizer.state[0]
+    run.optimizer.state[0] = tuple(Tensor(np.ones(x.shape, x.dtype)) for x in old)
+    run.step()
+    run.weights[0].assign(old[0])
+
+
 def compiled_steps(run):
     step = autograd.compile(run.step, backend="numpy")
     step()
@@ -63,6 +70,7 @@ EVENTS = {
     "load": lambda run: run.optimizer.load_state_dict(run.saved),
     "assign a weight": lambda run: run.weights[0].assign(0.5),
     "assign a state": lambda run: run.optimizer.state[1][0].assign(0.25),
+    "replace a state": replace_state,
     "read a state": lambda run: run.optimizer.state[0][0].numpy(),
     "change the rate": lambda run: setattr(run.optimizer, "lr", run.optimizer.lr / 2),
     "convert one": lambda run: convert(run.weights[:1]),
@@ -72,14 +80,16 @@ EVENTS = {
 }
 
 
+@pytest.mark.parametrize("first", EVENTS)
+@settings(max_examples=8)
 @given(
     st.sampled_from([optim.Adam, optim.SGD, optim.Adadelta]),
-    st.lists(st.sampled_from(list(EVENTS)), max_size=5),
+    st.lists(st.sampled_from(list(EVENTS)), max_size=3),
 )
-def test_whatever_happens_between_steps(kind, events):
+def test_whatever_happens_between_steps(first, kind, events):
     joined, plain = Run(kind, joined=True), Run(kind, joined=False)
     for run in joined, plain:
-        for event in events:
+        for event in first, *events:
             run.step()
             EVENTS[event](run)
         run.step()
@@ -123,7 +133,7 @@ def test_everything_is_freed_without_the_collector():
 def test_a_rule_that_works_in_place_leaves_held_values_alone(size):
     class InPlace(optim.Optimizer):
         def update(self, lr, t, w, g):
-            g *= lr
+            np.multiply(g, lr, out=g)
             w -= g
             return (w,)
 
