@@ -40,7 +40,7 @@ def is_between(x: Value, low: float, high: float) -> Value:
 
 def positive_part(x: Value) -> Value:
     if type(x) is ndarray and x.dtype in _FLOATS:
-        return np.maximum(x, _zero(x.dtype)) if x.size < 2000 else x.clip(0, np.inf)
+        return np.maximum(x, _zero(x.dtype)) if x.size < SMALL else x.clip(0, np.inf)
     return PRIMITIVES["maximum"](x, 0)
 
 
