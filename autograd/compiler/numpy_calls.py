@@ -11,7 +11,7 @@ from autograd.compiler.memory import Array, aligned_bytes
 from autograd.compiler.program import CONSTANT, COPY, PICK, Var, describe, is_users
 from autograd.errors import CompileError
 from autograd.primitives import elementwise as each
-from autograd.primitives import logic, products, quick, reductions, shapes
+from autograd.primitives import gathering, logic, products, quick, reductions, shapes
 
 Call = Callable[[], Any]
 
@@ -98,6 +98,11 @@ def _forward(var: Var, operands: list[Array], out: Array) -> None:
     out[...] = result
 
 
+def _scatter(operands: list[Array], out: Array) -> None:
+    out.fill(0)
+    gathering.scatter.forward(*operands, shape=out.shape, zeros=out)
+
+
 def _reduction(var: Var, x: Array, out: Array) -> Call:
     """`reduce` pays a fixed cost for each row of a matrix, which these ways avoid."""
     reduce: Any = _REDUCERS[var.primitive].reduce
@@ -144,6 +149,8 @@ def call_for(var: Var, operands: list[Array], out: Array) -> Call:
         return _where(var, operands[0], operands[1], operands[2], out)
     if primitive is shapes.concatenate:
         return partial(np.concatenate, operands, settings["axis"], out)
+    if primitive is gathering.scatter:
+        return partial(_scatter, operands, out)
     if primitive is logic.require:
         return partial(primitive.forward, operands[0], **settings)
     return partial(_forward, var, operands, out)

@@ -9,7 +9,7 @@ from numpy import float64
 
 from autograd.primitives.logic import floor_divide, isfinite, sign
 from autograd.primitives.primitive import Primitive, Value, define
-from autograd.primitives.quick import chain_if_positive, has_nan, positive_part
+from autograd.primitives.quick import chain_if_positive, may_be_spoiled, positive_part
 
 elementwise = partial(define, elementwise=True)
 _ZERO = float64(0)
@@ -26,7 +26,7 @@ def _chain(g: Value, local: Value) -> Value:
     So a branch that `where` did not take cannot spoil the gradient of the one that it did.
     """
     product = g * local
-    if has_nan(product):
+    if may_be_spoiled(product, g, local):
         return _where((g == 0) | (local == 0), 0, product)
     return product
 

@@ -15,14 +15,20 @@ def _add_rows(zeros: Value, rows: Value, values: Value) -> None:
         turns, last_turn = np.arange(len(rows)), np.empty(len(zeros), np.intp)
         last_turn[rows] = turns
         repeats = last_turn[rows] != turns
-        zeros[rows[~repeats]] = values[~repeats]
+        zeros[rows] = values  # of those for one row, the last stays
         rows, values = rows[repeats], values[repeats]
     np.add.at(zeros.ravel(), np.add.outer(rows * width, np.arange(width)).ravel(), values.ravel())
 
 
-def _scatter(x: Value, *indices: Value, shape: Shape) -> Value:
+def _gather(x: Value, *indices: Value) -> Value:
+    if len(indices) == 1 and x.ndim > 1 and x.flags.c_contiguous:
+        return x.take(indices[0], 0)  # copies whole rows more quickly
+    return x[indices]
+
+
+def _scatter(x: Value, *indices: Value, shape: Shape, zeros: Value = None) -> Value:
     """Zeros of this shape, with `x` added in at the indices."""
-    result = np.zeros(shape, x.dtype)
+    result = np.zeros(shape, x.dtype) if zeros is None else zeros
     if len(indices) == len(shape):
         np.add.at(result, indices, x)
     elif x.size:
@@ -35,7 +41,7 @@ def _scatter(x: Value, *indices: Value, shape: Shape) -> Value:
 # x[i, j, ...] with arrays of integers for the leading axes, and its reverse.
 gather = define(
     "gather",
-    lambda x, *indices: x[indices],
+    _gather,
     lambda g, out, x, *indices: scatter(g, *indices, shape=x.shape),
 )
 scatter: Primitive = define(

@@ -31,6 +31,15 @@ def has_nan(x: Value) -> bool:
     return x != x  # type: ignore[no-any-return]
 
 
+def may_be_spoiled(product: Value, a: Value, b: Value) -> bool:
+    """Whether `a * b` might have met zero times infinity or NaN. A small factor can rule it out."""
+    if type(product) is ndarray and product.size > 10 * SMALL:
+        factor = min(a, b, key=np.size)
+        if np.size(factor) < SMALL and np.all(factor) and np.isfinite(factor).all():
+            return False
+    return has_nan(product)
+
+
 def is_between(x: Value, low: float, high: float) -> Value:
     """A condition for `require`, so it may come as one boolean."""
     if type(x) is ndarray and x.size:

@@ -117,3 +117,21 @@ def test_pick_sum_never_reads_another_row(run):
             pick(x, np.array(index))
     with pytest.raises(ShapeError, match="an index for each row"):
         pick(x, np.array([0]))
+
+
+@pytest.mark.parametrize("factor", [0.0, 2.0, np.inf, np.nan])
+def test_zero_wins_in_a_large_product_with_a_small_factor(factor):
+    large = np.tile([0, 3, np.inf, np.nan], (30_000, 1))
+    expected = [0 if 0 in (factor, x) else factor * x for x in large[0]]
+    for small in factor, np.full((len(large), 1), factor), np.full(4, factor):
+        np.testing.assert_array_equal(chain(small, large)[-1], expected)
+        np.testing.assert_array_equal(chain(large, small)[-1], expected)
+
+
+def test_many_repeated_rows_add_up_on_every_call(run):
+    gradient = run(autograd.grad(lambda table, rows: (table[rows] ** 2).sum() / 2))
+    random = np.random.default_rng(0)
+    table = random.normal(size=(300, 40))
+    for rows in random.integers(-300, 300, (2, 20, 30)):
+        counts = np.bincount(rows.ravel() % 300, minlength=300)
+        np.testing.assert_allclose(gradient(table, rows), counts[:, None] * table)
