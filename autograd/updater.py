@@ -79,6 +79,7 @@ class Updater:
                 if len({tensor.dtype for tensor in chain(parameters, *state)}) > 1:
                     return False
                 keeper = self._keeper = _Keeper(parameters, state, self._lock)
+                self._as_left = found
             vectors, counted = keeper.vectors, counts._read() + _ONE
             g = np.concatenate(gradients, None)
             for kind, new in enumerate(rule(rate._read().item(), counted.item(0), *vectors, g)):

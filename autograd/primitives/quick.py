@@ -35,8 +35,10 @@ def may_be_spoiled(product: Value, a: Value, b: Value) -> bool:
     """Whether `a * b` might have met zero times infinity or NaN. A small factor can rule it out."""
     if type(product) is ndarray and product.size > 10 * SMALL:
         factor = min(a, b, key=np.size)
-        if np.size(factor) < SMALL and np.all(factor) and np.isfinite(factor).all():
-            return False
+        if np.size(factor) < SMALL:
+            factor = np.asarray(factor, product.dtype)  # 1e300 is infinite in float32
+            if factor.all() and np.isfinite(factor).all():
+                return False
     return has_nan(product)
 
 

@@ -135,3 +135,7 @@ def test_many_repeated_rows_add_up_on_every_call(run):
     for rows in random.integers(-300, 300, (2, 20, 30)):
         counts = np.bincount(rows.ravel() % 300, minlength=300)
         np.testing.assert_allclose(gradient(table, rows), counts[:, None] * table)
+
+
+def test_zero_wins_against_a_number_that_overflows_float32():
+    assert not chain(np.zeros(200_000, np.float32), 1e300).any()
