@@ -33,11 +33,15 @@ def detect_anomaly() -> Iterator[None]:
         yield
 
 
-def checked_backpropagate(order: Sequence[N], seed: Value, **options: bool) -> dict[N, Value]:
-    """The walk under `detect_anomaly`. In a rule an infinity is no fault: `chain` may drop it."""
-    detector = Detector(checks_values=False)
+def checked_backpropagate(
+    order: Sequence[N], seed: Value, *, on_tensors: bool = False
+) -> dict[N, Value]:
+    """`backpropagate`, with each gradient checked if `detect_anomaly` is on."""
+    if current_mode().anomaly is None:
+        return backpropagate(order, seed, on_tensors=on_tensors)
+    detector = Detector(checks_values=False)  # in a rule, `chain` may yet drop an infinity
     with changed_mode(anomaly=detector):
-        return backpropagate(order, seed, watch=detector.check_backward, **options)
+        return backpropagate(order, seed, on_tensors=on_tensors, watch=detector.check_backward)
 
 
 class Detector:

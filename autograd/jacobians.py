@@ -7,7 +7,6 @@ import numpy as np
 
 from autograd import batching, functions
 from autograd.anomaly import checked_backpropagate
-from autograd.backprop import backpropagate
 from autograd.graph import Node
 from autograd.mode import current_mode
 from autograd.primitives import PRIMITIVES, Value
@@ -62,13 +61,12 @@ def _rows(order: list[Tensor], variables: list[Tensor], keep_graph: bool) -> lis
         walked = _shadow(order, keep_graph, batching.shared if count > 1 else lambda value: value)
     twin = dict(zip(order, walked, strict=True))
     rows: list[list[Tensor]] = [[] for _ in variables]
-    walk = backpropagate if current_mode().anomaly is None else checked_backpropagate
     for start in range(0, output.size, count):
         seeds = np.eye(min(count, output.size - start), output.size, start, output.dtype)
         seed: Value = seeds.reshape(output.shape if count == 1 else (-1, *output.shape))[()]
         seed = wrap(seed) if keep_graph else seed
         seed = batching.Batch(seed) if count > 1 else seed
-        gradients = walk(walked, seed, on_tensors=keep_graph and direct)
+        gradients = checked_backpropagate(walked, seed, on_tensors=keep_graph and direct)
         for variable, parts in zip(variables, rows, strict=True):
             row = gradients[twin[variable]]
             row = row.stacked(len(seeds)) if count > 1 else row

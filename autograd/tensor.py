@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd.anomaly import checked_backpropagate
-from autograd.backprop import backpropagate, shaped_like
+from autograd.backprop import shaped_like
 from autograd.composites import indexing
 from autograd.composites.elementwise import astype
 from autograd.composites.shapes import stack
@@ -166,8 +166,7 @@ class Tensor(Conversions, Methods):
                 f"backward() needs one number, not shape {self.shape}: call .sum() or .mean() "
                 "first, or pass `gradient`"
             )
-        walk = backpropagate if mode.anomaly is None else checked_backpropagate
-        for node, found in walk(topological_order(self), seed).items():
+        for node, found in checked_backpropagate(topological_order(self), seed).items():
             node._grad = node._accumulated(found, mode) if node.primitive is None else found
 
     def _accumulated(self, gradient: Value, mode: Mode) -> Value:

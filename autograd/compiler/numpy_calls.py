@@ -12,13 +12,13 @@ from autograd.compiler.program import CONSTANT, COPY, PICK, Var, describe, is_us
 from autograd.errors import CompileError
 from autograd.primitives import elementwise as each
 from autograd.primitives import gathering, logic, products, quick, reductions, shapes
+from autograd.primitives.quick import BLAS_DTYPES
 
 Call = Callable[[], Any]
 
 # A long loop is done a block at a time, so that its temporaries stay in the processor's cache.
 BLOCK = 32768
 _REDUCERS = {reductions.sum: np.add, reductions.max: np.maximum, reductions.min: np.minimum}
-_BLAS_DTYPES = (np.float32, np.float64)
 # OpenBLAS counts a product as small up to a million multiplications. A few times that is split.
 _SMALL_PRODUCT, _MOST_PARTS = 950_000, 3
 _ROWS_WORTH_A_COPY = 128
@@ -36,16 +36,15 @@ def _chain(a: Array, b: Array, out: Array, flat: Array) -> None:
         out[...] = each.chain.forward(a, b)
 
 
-def _is_plain_factor(var: Var, x: Array) -> bool:
-    """Whether it is a constant with no zero and no infinity, so that `chain` only multiplies."""
-    return var.owner.primitive is CONSTANT and bool(x.all() and np.isfinite(x).all())
+def _is_plain_constant(var: Var, x: Array) -> bool:
+    return var.owner.primitive is CONSTANT and quick.is_plain_factor(x)
 
 
 def _product(var: Var, a: Array, b: Array, out: Array) -> Call:
     careful = partial(
         np.matmul if var.primitive is products.matmul else var.primitive.forward, a, b, out
     )
-    is_plain = a.ndim == b.ndim == 2 and min(a.size, b.size) > 1 and out.dtype in _BLAS_DTYPES
+    is_plain = a.ndim == b.ndim == 2 and min(a.size, b.size) > 1 and out.dtype in BLAS_DTYPES
     if not is_plain or out.size > 2 * BLOCK or len(a) * b.size > _MOST_PARTS * _SMALL_PRODUCT:
         return careful
     calls, flat = _small_product(a, b, out), out.reshape(-1)
@@ -79,7 +78,7 @@ def _small_product(a: Array, b: Array, out: Array) -> list[Call]:
 
 def _where(var: Var, condition: Array, a: Array, b: Array, out: Array) -> Call:
     """Choose by arithmetic on the bits, because `np.where` branches on each element."""
-    if out.dtype in _BLAS_DTYPES:
+    if out.dtype in BLAS_DTYPES:
         a_bits, b_bits, out_bits = (x.view(f"i{out.itemsize}") for x in (a, b, out))
         if var.inputs[2].owner.primitive is CONSTANT and not b_bits.any():
             return partial(np.multiply, a_bits, condition, out_bits)
@@ -114,7 +113,7 @@ def _reduction(var: Var, x: Array, out: Array) -> Call:
         x, axis, out = x.reshape(1, -1), (1,), out.reshape((1, 1) if keepdims else 1)
     if x.ndim == 2 and len(axis) == 1 and x.size and x.flags.c_contiguous:
         flat = out.reshape(-1)
-        if is_sum and x.dtype in _BLAS_DTYPES and (not axis[0] or x.shape[1] <= quick.LONGEST_DOT):
+        if is_sum and x.dtype in BLAS_DTYPES and (not axis[0] or x.shape[1] <= quick.LONGEST_DOT):
             ones = np.ones(x.shape[axis[0]], x.dtype)
             return partial(x.dot, ones, flat) if axis[0] else partial(ones.dot, x, flat)
         if axis[0] and x.shape[1] < min(len(x), 32):
@@ -139,7 +138,7 @@ def call_for(var: Var, operands: list[Array], out: Array) -> Call:
         return partial(quick.copy_into, out, operands[0])
     if primitive in (COPY, each.astype):
         return partial(out.__setitem__, ..., operands[0])
-    if primitive is each.chain and any(map(_is_plain_factor, var.inputs, operands)):
+    if primitive is each.chain and any(map(_is_plain_constant, var.inputs, operands)):
         return partial(np.multiply, *operands, out)
     if primitive is each.chain:
         return partial(_chain, operands[0], operands[1], out, out.reshape(-1))

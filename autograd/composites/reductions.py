@@ -16,12 +16,6 @@ def _reduce(primitive: Primitive, x: T, axis: Axis, keepdims: bool) -> T:
     return x._apply(primitive, (x,), {"axis": axes, "keepdims": bool(keepdims)})
 
 
-def _count(operation: str, x: T, axis: Axis) -> int:
-    if axis is None:
-        return x.size
-    return math.prod(x.shape[index] for index in sorted_axes(operation, axis, x.shape))
-
-
 def sum(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     """The sum."""
     return _reduce(reductions.sum, x, axis, keepdims)
@@ -66,7 +60,7 @@ def mean_square(x: T, axis: Axis = None, keepdims: bool = False) -> T:
 def var(x: T, axis: Axis = None, keepdims: bool = False, ddof: float = 0) -> T:
     """The variance: squared deviations, summed and divided by their number less `ddof`."""
     deviation = x - mean(x, axis, keepdims=True)
-    freedom = _count("var", x, axis) - ddof
+    freedom = reductions.count(x, sorted_axes("var", axis, x.shape)) - ddof
     return sum(deviation * deviation, axis, keepdims) / (freedom if freedom > 0 else 0)
 
 
@@ -113,18 +107,20 @@ def logsumexp(x: T, axis: Axis = None, keepdims: bool = False) -> T:
     return _reduce(reductions.logsumexp, floating(x), axis, keepdims)
 
 
+def _normalize(primitive: Primitive, x: T, axis: Axis) -> T:
+    axes = sorted_axes(primitive.name, axis, x.shape)
+    x = floating(x)
+    return x._apply(primitive, (x,), {"axis": axes}) if x._value.size else x
+
+
 def log_softmax(x: T, axis: Axis = -1) -> T:
     """The logarithm of `softmax`, without overflow."""
-    axes = sorted_axes("log_softmax", axis, x.shape)
-    x = floating(x)
-    return x._apply(reductions.log_softmax, (x,), {"axis": axes}) if x._value.size else x
+    return _normalize(reductions.log_softmax, x, axis)
 
 
 def softmax(x: T, axis: Axis = -1) -> T:
     """exp(x), scaled to sum to 1 along an axis."""
-    axes = sorted_axes("softmax", axis, x.shape)
-    x = floating(x)
-    return x._apply(reductions.softmax, (x,), {"axis": axes}) if x._value.size else x
+    return _normalize(reductions.softmax, x, axis)
 
 
 def _along(primitive: Primitive, x: T, axis: int | None) -> T:

@@ -4,14 +4,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.primitives.primitive import Primitive, Shape, Value, define
-from autograd.primitives.quick import copy_into, row_starts, total
+from autograd.primitives.quick import SMALL, copy_into, row_starts, total
 from autograd.primitives.shapes import broadcast_to, reshape
 
 
 def _add_rows(zeros: Value, rows: Value, values: Value) -> None:
     """np.add.at is slow, and slowest on whole rows. So it gets only the repeats, as elements."""
     width = values.shape[1]
-    if values.size > 10_000:
+    if values.size > SMALL:
         turns, last_turn = np.arange(len(rows)), np.empty(len(zeros), np.intp)
         last_turn[rows] = turns
         repeats = last_turn[rows] != turns

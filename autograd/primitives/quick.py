@@ -17,7 +17,7 @@ from autograd.primitives.primitive import PRIMITIVES, Shape, Value
 SMALL = 10_000  # below this many elements, a call's fixed cost outweighs its arithmetic
 _SHORT_ROW = 16
 LONGEST_DOT = 4096  # BLAS adds in sequence, so longer sums would lose digits
-_FLOATS = {np.dtype(np.float32), np.dtype(np.float64)}
+BLAS_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 
 _zero = cache(lambda dtype: np.zeros((), dtype))
 _square_of_ones = cache(lambda size, dtype: np.ones((size, size), dtype))
@@ -31,14 +31,18 @@ def has_nan(x: Value) -> bool:
     return x != x  # type: ignore[no-any-return]
 
 
+def is_plain_factor(x: Value) -> bool:
+    """Whether an array has no zero, infinity or NaN, so that `chain` only multiplies by it."""
+    return bool(x.all() and np.isfinite(x).all())
+
+
 def may_be_spoiled(product: Value, a: Value, b: Value) -> bool:
     """Whether `a * b` might have met zero times infinity or NaN. A small factor can rule it out."""
     if type(product) is ndarray and product.size > 10 * SMALL:
         factor = min(a, b, key=np.size)
-        if np.size(factor) < SMALL:
-            factor = np.asarray(factor, product.dtype)  # 1e300 is infinite in float32
-            if factor.all() and np.isfinite(factor).all():
-                return False
+        # In the product's dtype, because 1e300 is infinite in float32.
+        if np.size(factor) < SMALL and is_plain_factor(np.asarray(factor, product.dtype)):
+            return False
     return has_nan(product)
 
 
@@ -50,7 +54,7 @@ def is_between(x: Value, low: float, high: float) -> Value:
 
 
 def positive_part(x: Value) -> Value:
-    if type(x) is ndarray and x.dtype in _FLOATS:
+    if type(x) is ndarray and x.dtype in BLAS_DTYPES:
         return np.maximum(x, _zero(x.dtype)) if x.size < SMALL else x.clip(0, np.inf)
     return PRIMITIVES["maximum"](x, 0)
 
@@ -105,7 +109,7 @@ def total(x: Value, axis: Shape, keepdims: bool = True) -> Value:
 @lru_cache(maxsize=256)
 def _ones_to_sum(shape: Shape, dtype: np.dtype[Any], axis: Shape, keepdims: bool) -> Value:
     """A sum is a product with ones. These are the ones, or None where BLAS does not suit."""
-    if len(shape) > 2 or len(axis) != 1 or dtype not in _FLOATS or shape[axis[0]] > LONGEST_DOT:
+    if len(shape) > 2 or len(axis) != 1 or dtype not in BLAS_DTYPES or shape[axis[0]] > LONGEST_DOT:
         return None
     ones = np.ones(shape[axis[0]], dtype)
     return np.expand_dims(ones, axis) if keepdims else ones

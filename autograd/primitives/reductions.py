@@ -30,24 +30,25 @@ sum = define(
 )
 
 
-def _count(x: Value, axis: Shape) -> int:
+def count(x: Value, axis: Shape) -> int:
+    """How many elements go into each result of a reduction."""
     return math.prod(map(x.shape.__getitem__, axis))
 
 
 def _shared_out(g: Value, x: Value, axis: Shape) -> Value:
     """Each element's part in the gradient of a mean."""
-    return _aligned(g, x, axis) / _count(x, axis)
+    return _aligned(g, x, axis) / count(x, axis)
 
 
 mean = define(
     "mean",
-    lambda x, axis, keepdims: sum(x, axis=axis, keepdims=keepdims) / _count(x, axis),
+    lambda x, axis, keepdims: sum(x, axis=axis, keepdims=keepdims) / count(x, axis),
     lambda g, out, x, axis, keepdims: broadcast_to(_shared_out(g, x, axis), shape=x.shape),
     expands=True,
 )
 mean_square = define(
     "mean_square",
-    lambda x, axis, keepdims: total_of_squares(x, axis, keepdims) / _count(x, axis),
+    lambda x, axis, keepdims: total_of_squares(x, axis, keepdims) / count(x, axis),
     lambda g, out, x, axis, keepdims: chain(2 * _shared_out(g, x, axis), x),
     expands=True,
 )
