@@ -27,7 +27,7 @@ class Optimizer:
 
     state_names: ClassVar[tuple[str, ...]] = ()  # arrays kept for each parameter, starting at zero
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `state_dict` saves
-    _updater: autograd.Updater | None = None
+    _updater: autograd.Updater | None = None  # also for optimizers that 0.1.0 pickled
 
     def __init__(self, params: Parameters, lr: float) -> None:
         self.parameters = distinct_leaves(params)

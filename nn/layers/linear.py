@@ -35,6 +35,8 @@ class Linear(Module):
         try:
             return autograd.affine(inputs, self.weight, self.bias)
         except ShapeError:
+            if inputs.shape[-1:] == (self.in_features,):
+                raise  # the input fits, so the bias is at fault
             raise wrong_shape(self, f"(..., {self.in_features})", inputs) from None
 
 

@@ -211,3 +211,10 @@ def test_mlp_sets_each_layer_and_repeats_with_the_seed():
     assert model[0].weight.data.std() == pytest.approx((2 / 100) ** 0.5, rel=0.02)
     assert model[2].weight.data.std() == pytest.approx((2 / 400) ** 0.5, rel=0.02)
     np.testing.assert_equal(model.state_dict(), make().state_dict())
+
+
+def test_linear_does_not_blame_its_input_for_a_bias_of_the_wrong_size():
+    layer = nn.Linear(2, 3)
+    layer.bias = nn.Parameter(np.zeros(4))
+    with pytest.raises(autograd.ShapeError, match=r"add cannot take shapes \(5, 3\) and \(4,\)"):
+        layer(np.ones((5, 2)))
