@@ -71,9 +71,9 @@ from autograd.functions import (
     where,
     windows,
 )
-from autograd.mode import Scope, enable_grad, no_grad
+from autograd.mode import Scope, call_in_scope, enable_grad, no_grad
 from autograd.random import manual_seed
-from autograd.tensor import Tensor, as_tensor
+from autograd.tensor import Tensor, as_tensor, zero_grad
 from autograd.transforms import grad, hessian, jacobian, value_and_grad
 from autograd.updater import Updater
 from autograd.updating import update_each
@@ -126,6 +126,7 @@ __all__ = [
     "as_tensor",
     "astype",
     "broadcast_to",
+    "call_in_scope",
     "clip",
     "compile",
     "concatenate",
@@ -190,4 +191,5 @@ __all__ = [
     "var",
     "where",
     "windows",
+    "zero_grad",
 ]

@@ -30,17 +30,24 @@ def backpropagate(
         # Every user of this node came later in the order, so its gradient is complete.
         if (primitive := node.primitive) is None or (upstream := gradients[node]) is None:
             continue
-        if node._inputs is None and watch is None and type(upstream) is float64:
+        if (inputs := node._inputs) is not None:
+            saved = node._saved
+        elif watch is None and type(upstream) is float64:
             pass_back(node, upstream, gradients)  # what follows, unrolled for two single numbers
             continue
-        inputs, saved, settings = node.inputs, node.saved, node.settings
+        else:
+            inputs, saved = node.inputs, node.saved
         given = (upstream, node, *inputs) if on_tensors else (upstream, node._value, *saved)
-        for position, parent in enumerate(inputs):
+        settings, position = node.settings, -1
+        for parent in inputs:
+            position += 1
             if parent not in gradients:
                 continue
             rule: Any = primitive.derivatives[position]
             contribution = rule(*given, **settings) if settings else rule(*given)
-            contribution = shaped_like(saved[position], contribution)
+            value = saved[position]
+            if not primitive.fits or contribution.dtype is not value.dtype:
+                contribution = shaped_like(value, contribution)
             # Where paths meet, their contributions add.
             so_far = gradients[parent]
             gradients[parent] = contribution if so_far is None else so_far + contribution

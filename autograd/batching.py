@@ -10,30 +10,20 @@ from typing import Any, Self
 from autograd.operand import Operand
 from autograd.primitives import Primitive, Settings, Shape, Value, gathering, reductions
 from autograd.primitives.linear_systems import solve
-from autograd.primitives.products import chain_matmul, flipped
+from autograd.primitives.products import chain_matmul
 from autograd.primitives.shapes import broadcast_to, place, reshape, select, transpose
 
 
 class Batch(Operand):
     """Stands in for each row of a value, or for a value that all rows share."""
 
-    __slots__ = ("has_rows",)
+    __slots__ = ("has_rows", "ndim", "shape", "size")
 
     def __init__(self, value: Value, has_rows: bool = True) -> None:
         self._value = value
         self.has_rows = has_rows
-
-    @property
-    def shape(self) -> Shape:
-        return self._value.shape[self.has_rows :]  # type: ignore[no-any-return]
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+        self.shape = value.shape[has_rows:]
+        self.ndim, self.size = len(self.shape), math.prod(self.shape)
 
     def stacked(self, count: int) -> Value:
         """The value with its axis of rows."""
@@ -73,7 +63,7 @@ def _with_rank(rows: Value, rank: int) -> Value:
 def _one_product(a: Value, b: Value) -> Value:
     """A stack of matrices times one matrix, as a single large product."""
     if a.ndim == 2:
-        return flipped(_one_product(flipped(b), flipped(a)))
+        return _one_product(b.mT, a.mT).mT
     count, height, width = a.shape
     product = chain_matmul(reshape(a, shape=(count * height, width)), b)
     return reshape(product, shape=(count, height, b.shape[1]))

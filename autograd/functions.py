@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec
 
 import numpy as np
+from numpy import True_
 
 from autograd.composites import padding, shapes
 from autograd.composites.elementwise import floating
@@ -136,12 +137,12 @@ def pick_sum(x: Any, index: Any, divisor: float = 1, *, message: str | None = No
             f"{index.shape}"
         )
     valid = quick.is_between(numbers, 0, shape[1] - 1)
-    if numbers.dtype.kind == "f":
+    if (kind := numbers.dtype.kind) == "f":
         valid = valid & logic.is_whole(numbers)
-    if valid is not np.True_:
+    if valid is not True_:
         message = message or f"pick_sum needs whole indices from 0 to {shape[1] - 1}"
         logic.require(valid, message=message, error=ValueError)
-    operands = x, index if numbers.dtype.kind == "i" else index.astype(np.int64)
+    operands = x, index if kind == "i" else index.astype(np.int64)
     return x._apply(gathering.pick_sum, operands, {"divisor": float(divisor)})  # type: ignore[no-any-return]
 
 
@@ -191,5 +192,5 @@ def require_between(
     x = as_tensor(x)
     if not (isinstance(low, int | float) and isinstance(high, int | float)):
         require((x >= low) & (x <= high), message, error)
-    elif (within := quick.is_between(x._read(), low, high)) is not np.True_:
+    elif (within := quick.is_between(x._read(), low, high)) is not True_:
         logic.require(within, message=message, error=error)

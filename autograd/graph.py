@@ -55,11 +55,9 @@ def topological_order(output: N, *, constants: bool = False, since: int = 0) -> 
     Nodes that need no gradient are left out unless `constants` is set. The search does not go
     behind nodes whose serial is below `since`.
     """
-    found: list[N] = []
-    waiting: list[Any] = [output]
-    seen = set(waiting)
-    while waiting:  # a stack of our own, so depth needs no recursion
-        found.append(node := waiting.pop())
+    found: list[Any] = [output]
+    seen = set(found)
+    for node in found:  # the list grows as we go, so depth needs no recursion
         if node.primitive is None or node.serial < since:
             continue
         for parent in node._inputs or node.inputs:
@@ -67,7 +65,7 @@ def topological_order(output: N, *, constants: bool = False, since: int = 0) -> 
                 continue
             if parent._requires_grad or constants:
                 seen.add(parent)
-                waiting.append(parent)
+                found.append(parent)
     # A node is always made after its inputs, so the order of making is a topological order.
     found.sort(key=_serial_of)
     return found

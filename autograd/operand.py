@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from autograd.primitives import Primitive, Recorder, Settings, Shape, Value, logic, products
 from autograd.primitives import elementwise as each
+from autograd.primitives.shapes import transpose
 
 T = TypeVar("T", bound="Operand")
 NO_SETTINGS: Settings = {}
+
+
+def _of_value(name: str) -> Any:
+    return property(attrgetter(f"_value.{name}"))
 
 
 def _unary(primitive: Primitive) -> Callable[[T], T]:
@@ -32,25 +38,18 @@ class Operand(Recorder):
     __slots__ = ("_value",)
     _value: Value
 
-    @property
-    def shape(self) -> Shape:
-        return self._value.shape  # type: ignore[no-any-return]
+    # Read in C, which takes half as long as a method would.
+    shape: Shape = _of_value("shape")
+    ndim: int = _of_value("ndim")
+    size: int = _of_value("size")
+    dtype: np.dtype[Any] = _of_value("dtype")
+    strides: Shape = _of_value("strides")
 
     @property
-    def ndim(self) -> int:
-        return self._value.ndim  # type: ignore[no-any-return]
-
-    @property
-    def size(self) -> int:
-        return self._value.size  # type: ignore[no-any-return]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._value.dtype  # type: ignore[no-any-return]
-
-    @property
-    def strides(self) -> Shape:
-        return self._value.strides  # type: ignore[no-any-return]
+    def mT(self) -> Self:
+        """Each matrix of a stack, transposed."""
+        axes = (*range(self.ndim - 2), self.ndim - 1, self.ndim - 2)
+        return self._apply(transpose, (self,), {"axes": axes})
 
     __neg__, __pos__ = _unary(each.negative), _unary(each.identity)
     __abs__, __invert__ = _unary(each.absolute), _unary(logic.invert)

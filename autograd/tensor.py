@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import DTypeLike
 
 from autograd.anomaly import checked_backpropagate
@@ -16,7 +17,7 @@ from autograd.composites.shapes import stack
 from autograd.conversions import Conversions
 from autograd.graph import next_serial, topological_order
 from autograd.methods import Methods
-from autograd.mode import Mode, current_mode, current_scope
+from autograd.mode import current_mode, current_scope
 from autograd.operand import NO_SETTINGS, Operand
 from autograd.pickling import reduce_tensor
 from autograd.primitives import Primitive, Settings, Value
@@ -150,7 +151,7 @@ class Tensor(Conversions, Methods):
         Leaves add it to their `.grad`; inner nodes show only the latest one. A tensor of several
         elements needs `gradient`, a weight for each. The graph stays usable afterwards.
         """
-        value, mode = self._read(), current_mode()
+        value, is_traced = self._read(), current_mode().trace is not None
         if not self._requires_grad:
             raise RuntimeError(
                 "backward() has nothing to do: this tensor depends on nothing that requires a "
@@ -160,22 +161,21 @@ class Tensor(Conversions, Methods):
         if gradient is not None:
             seed = self._conformed(gradient, "backward")
         elif value.size == 1:
-            seed = conformed(value.dtype.type(1), value, "backward")
+            one = value.dtype.type(1)
+            seed = conformed(one, value, "backward") if value.ndim else one
         else:
             raise ValueError(
                 f"backward() needs one number, not shape {self.shape}: call .sum() or .mean() "
                 "first, or pass `gradient`"
             )
         for node, found in checked_backpropagate(topological_order(self), seed).items():
-            node._grad = node._accumulated(found, mode) if node.primitive is None else found
-
-    def _accumulated(self, gradient: Value, mode: Mode) -> Value:
-        if gradient.dtype is not self._value.dtype:  # `convert` may have run since the forward pass
-            gradient = shaped_like(self._value, gradient)
-        if self._grad is None and self._keeper is None and mode.trace is None:
-            return gradient
-        earlier = self._read_grad()
-        return gradient if earlier is None else earlier + gradient
+            if node.primitive is None:
+                if found.dtype is not node._value.dtype:  # `convert` ran after the forward pass
+                    found = shaped_like(node._value, found)
+                if node._grad is not None or node._keeper is not None or is_traced:
+                    earlier = node._read_grad()
+                    found = found if earlier is None else earlier + found
+            node._grad = found
 
     # The value and the gradient.
 
@@ -255,8 +255,7 @@ class Tensor(Conversions, Methods):
     @grad.setter
     def grad(self, gradient: Any) -> None:
         value = None if gradient is None else self._conformed(gradient, "setting .grad")
-        if self._keeper is not None or current_mode().trace is not None:
-            self._sync_grad(reading=False)
+        zero_grad([self])
         self._grad = value
 
     @property
@@ -325,6 +324,15 @@ class Tensor(Conversions, Methods):
 add_shortcuts(Tensor)
 
 
+def zero_grad(tensors: Iterable[Tensor]) -> None:
+    """Forget these tensors' gradients, which `backward()` would otherwise add to."""
+    is_traced = current_mode().trace is not None
+    for tensor in tensors:
+        if is_traced or tensor._keeper is not None:
+            tensor._sync_grad(reading=False)
+        tensor._grad = None
+
+
 def wrap(value: Value) -> Tensor:
     """A leaf around a value that nobody else can write to, without copying it."""
     tensor = _new(Tensor)
@@ -339,7 +347,7 @@ def as_tensor(data: Any) -> Tensor:
     """
     if isinstance(data, Tensor):
         return data
-    if type(data) is np.ndarray:
+    if type(data) is ndarray:
         return wrap(private_value(data))
     if isinstance(data, _SEQUENCES) and _holds_tensor(data):
         return stack([as_tensor(item) for item in data])

@@ -9,38 +9,53 @@ from operator import is_
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
+from numpy import ascontiguousarray, frombuffer, ndarray
 
 from autograd.mode import current_mode
 from autograd.tensor import Tensor
-from autograd.updating import Place, Row, Rule, hand_out, joined, places_of
-
-_ONE = np.ones(())
+from autograd.updating import Row, Rule, joined
 
 
 class _Keeper:
-    """Holds the parameters as one vector, and each kind of state as another.
+    """Holds the parameters as one vector, each kind of state as another, and the count of steps.
 
     As with a compiled program, a state tensor gets its numbers back only when someone uses it. The
     keeper does not refer to the tensors, so there is no cycle.
     """
 
-    def __init__(self, parameters: Row, state: Sequence[Row], lock: threading.RLock) -> None:
+    def __init__(
+        self, parameters: Row, state: Sequence[Row], counts: Tensor, lock: threading.RLock
+    ) -> None:
         self.vectors = [joined(column) for column in (parameters, *zip(*state, strict=True))]
-        self.places = places_of(parameters)
+        self.dtype = self.vectors[0].dtype
+        # Seen as one record with a field per tensor, a vector is cut up by a single call.
+        self.layout = np.dtype([("", self.dtype, w.shape) for w in parameters])
+        self.has_scalars = not all(w.ndim for w in parameters)
+        self.count: float = counts._read().item(0)
         self.keeps_all = True
         self._lock = lock
-        self._homes: dict[int, tuple[int, Place]] = {}
-        for row, place in zip(state, self.places, strict=True):
+        self._homes: dict[int, tuple[int, int]] = {}
+        for field, row in enumerate(state):
             for kind, tensor in enumerate(row, 1):
-                self._homes[id(tensor)], tensor._keeper = (kind, place), self
+                self._homes[id(tensor)], tensor._keeper = (kind, field), self
+        counts._keeper = self
 
     def release(self, tensor: Tensor) -> None:
         with self._lock:
             if tensor._keeper is self:
-                kind, place = self._homes[id(tensor)]
-                hand_out(self.vectors[kind], [tensor], [place])
+                if id(tensor) in self._homes:
+                    kind, field = self._homes[id(tensor)]
+                    tensor._value = np.frombuffer(self.vectors[kind], self.layout)[0][field]
+                else:
+                    tensor._value = np.full_like(tensor._value, self.count)
                 tensor._keeper, self.keeps_all = None, False
+
+
+def _can_keep(parameters: Row, state: Sequence[Row]) -> bool:
+    """A vector has one dtype. Rows must be tuples, because a list could change unnoticed."""
+    has_one_dtype = len({tensor.dtype for tensor in chain(parameters, *state)}) == 1
+    has_tuples = all(type(row) is tuple for row in state)
+    return has_one_dtype and has_tuples and any(w.size for w in parameters)
 
 
 class Updater:
@@ -65,25 +80,34 @@ class Updater:
         mode = current_mode()
         if mode.trace is not None or mode.anomaly is not None:
             return False
-        gradients, found = [], []
+        gradients: list[Any] = []
+        found = []
         for w in parameters:
             g = w._grad
-            if (w._keeper is not None or type(g) is not ndarray) and (g := w._read_grad()) is None:
-                return False
-            gradients.append(g)
+            if w._keeper is not None or type(g) is not ndarray:
+                if (g := w._read_grad()) is None:
+                    return False
+                g = np.asarray(g, w.dtype)
+            gradients.append(ascontiguousarray(g))
             found.append(w._value)
-        found += map(tuple, state)
+        found += state
         with self._lock:
             keeper = self._keeper
             if keeper is None or not (keeper.keeps_all and all(map(is_, found, self._as_left))):
-                if len({tensor.dtype for tensor in chain(parameters, *state)}) > 1:
+                if not _can_keep(parameters, state):
                     return False
-                keeper = self._keeper = _Keeper(parameters, state, self._lock)
+                keeper = self._keeper = _Keeper(parameters, state, counts, self._lock)
                 self._as_left = found
-            vectors, counted = keeper.vectors, counts._read() + _ONE
-            g = np.concatenate(gradients, None)
-            for kind, new in enumerate(rule(rate._read().item(), counted.item(0), *vectors, g)):
-                vectors[kind] = np.asarray(new, g.dtype)
-            counts._value = counted
-            self._as_left = [*hand_out(vectors[0], parameters, keeper.places), *state]
+            vectors, dtype, count = keeper.vectors, keeper.dtype, keeper.count + 1
+            g = frombuffer(b"".join(gradients), dtype)  # half the time of `concatenate`
+            new = rule(float(rate._read()), count, *vectors, g)
+            if new[0].dtype is not dtype:  # a setting is a NumPy number of a wider dtype
+                new = [x.astype(dtype) for x in new]
+            vectors[: len(new)] = new
+            pieces: Any = frombuffer(vectors[0], keeper.layout).item()
+            if keeper.has_scalars:  # they come out as Python's floats
+                pieces = [x if type(x) is ndarray else dtype.type(x) for x in pieces]
+            for at, w in enumerate(parameters):
+                w._value = pieces[at]
+            keeper.count, self._as_left = count, [*pieces, *state]
         return True

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import DTypeLike
 
 from autograd.errors import ShapeError
@@ -25,12 +26,13 @@ _EVERYDAY_DTYPES = set(map(np.dtype, _EVERYDAY_SCALARS))
 def private_value(data: Any, dtype: DTypeLike | None = None) -> Value:
     """Copy a caller's data, so that nothing they do later can change it."""
     if dtype is None:
-        if type(data) is float:
-            return np.float64(data)
-        if type(data) in _EVERYDAY_SCALARS:
-            return data
-        if type(data) is np.ndarray and data.ndim and data.dtype in _EVERYDAY_DTYPES:
+        given = type(data)
+        if given is ndarray and data.ndim and data.dtype in _EVERYDAY_DTYPES:
             return data.copy()
+        if given is float:
+            return np.float64(data)
+        if given in _EVERYDAY_SCALARS:
+            return data
     if hasattr(data, "_mask") and np.any(data._mask):
         raise ValueError("a tensor cannot hold masked elements; fill them with .filled(value)")
     array = np.array(data, order="C")
@@ -66,13 +68,13 @@ def conformed(value: Value, like: Value, action: str) -> Value:
 def _rebinding(name: str) -> Callable[[Any, Any], Any]:
     def operator(self: Any, other: Any) -> Any:
         if self.flags.writeable:  # a copy, which is the caller's own
-            return getattr(np.ndarray, f"__i{name}__")(self, other)
+            return getattr(ndarray, f"__i{name}__")(self, other)
         return getattr(np.asarray(self), f"__{name}__")(other)
 
     return operator
 
 
-class ReadOnlyArray(np.ndarray[Any, Any]):
+class ReadOnlyArray(ndarray[Any, Any]):
     """What `.data` returns. `-=` makes a new array, which Python then stores back in `.data`."""
 
     __iadd__, __isub__, __imul__ = _rebinding("add"), _rebinding("sub"), _rebinding("mul")
@@ -104,7 +106,7 @@ def _plain(item: Any) -> Any:
 
 
 def read_only(value: Value) -> Value:
-    if not isinstance(value, np.ndarray):
+    if not isinstance(value, ndarray):
         return value
     view = value.view(ReadOnlyArray)
     view.flags.writeable = False

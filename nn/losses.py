@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 import autograd
-from autograd import ShapeError, Tensor, as_tensor, require
+from autograd import ShapeError, Tensor, as_tensor, pick_sum, require
 from nn.layers.common import as_floats
 
 _TOO_MANY_TO_DRAW = 10_000
-_INDEX = np.dtype(np.int64)
 
 
 def mse_loss(
@@ -135,13 +134,16 @@ def cross_entropy(
         row_weights = (y * weights).sum(-1)
         losses = -_divide((terms * weights).sum(-1), row_weights)
         return _reduce(losses, reduction, sample_weight, row_weights)
-    message = _label_message(shape[-1])
-    labels = _labels(y, shape, message)
+    message, rows = _label_message(shape[-1]), shape[:-1]
+    labels = y if y.shape == rows else _one_per_row(y, shape)
     is_usual = class_weight is None and sample_weight is None and reduction == "mean"
-    if is_usual and len(shape) == 2 and shape[0]:
-        return autograd.pick_sum(log_p, labels, -shape[0], message=message)
+    if is_usual and len(rows) == 1 and rows[0]:
+        return pick_sum(log_p, labels, -rows[0], message=message)
+    if labels.dtype.kind == "f":
+        require(labels == labels.floor(), message)
     autograd.require_between(labels, 0, shape[-1] - 1, message)
-    chosen = log_p.ravel()[labels + np.arange(0, logits.size, shape[-1]).reshape(labels.shape)]
+    labels = labels.astype(np.int64)
+    chosen = log_p.ravel()[labels + np.arange(0, logits.size, shape[-1]).reshape(rows)]
     if class_weight is None:
         return _reduce(-chosen, reduction, sample_weight)
     weights = _weights("class_weight", class_weight, shape[-1], logits)[labels]
@@ -159,18 +161,14 @@ def _class_axis(logits: tuple[int, ...], target: tuple[int, ...]) -> int:
     return -1 if last else 1
 
 
-def _labels(labels: Tensor, shape: tuple[int, ...], message: str) -> Tensor:
-    """One integer for each row of logits of this shape."""
-    if labels.shape != (rows := shape[:-1]):
-        if labels.shape != (*rows, 1):
-            raise ShapeError(
-                f"cross_entropy of logits {shape} needs labels of shape {rows} or probabilities "
-                f"of shape {shape}, not {labels.shape}"
-            )
-        labels = labels.reshape(rows)
-    if labels.dtype.kind == "f":
-        require((labels == labels.floor()) & (abs(labels) < shape[-1]), message)
-    return labels.astype(_INDEX)
+def _one_per_row(labels: Tensor, logits: tuple[int, ...]) -> Tensor:
+    """Labels that came as a column."""
+    if labels.shape != (*logits[:-1], 1):
+        raise ShapeError(
+            f"cross_entropy of logits {logits} needs labels of shape {logits[:-1]} or "
+            f"probabilities of shape {logits}, not {labels.shape}"
+        )
+    return labels.reshape(logits[:-1])
 
 
 @functools.cache

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from autograd import Scope, Tensor, as_tensor
+from autograd import Scope, Tensor, as_tensor, call_in_scope, zero_grad
 
 T = TypeVar("T")
 
@@ -78,8 +78,7 @@ class Module:
                 if not _holds_state(vars(self).get(name)):
                     self._note_result(name, True)
             self._empty_at_first = ()
-        with Scope(type(self).__name__, self):
-            return self.forward(*args, **kwargs)
+        return call_in_scope(self, self.forward, args, kwargs)
 
     # Telling state, which is saved, from the results that `forward` keeps for later viewing.
 
@@ -200,8 +199,7 @@ class Module:
 
     def zero_grad(self) -> None:
         """Forget the parameters' gradients."""
-        for parameter in self.parameters():
-            parameter.grad = None
+        zero_grad(self.parameters())
 
     def astype(self, dtype: DTypeLike) -> Self:
         """Convert the parameters and the floating-point buffers, in place."""

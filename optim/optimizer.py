@@ -7,7 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 import numpy as np
 
 import autograd
-from autograd import Tensor
+from autograd import Tensor, zero_grad
 from optim.checks import distinct_leaves, plain, refuse_mismatch
 
 Parameters: TypeAlias = Iterable[Tensor] | Tensor
@@ -69,23 +69,21 @@ class Optimizer:
 
     def zero_grad(self) -> None:
         """Forget the gradients, which `backward()` would otherwise add to."""
-        for w in self.parameters:
-            w.grad = None
+        zero_grad(self.parameters)
 
     def step(self) -> None:
         """Update every parameter that has a gradient."""
+        updater = self._updater if self._in_step else None  # it takes small parameters as one
+        if updater and updater.step(
+            self.update, self.parameters, self.state, self._lr, self._steps
+        ):
+            return
         if self._fused_step and self._settings() != self._fused_settings:
             self._fused_step = None  # a schedule on momentum, say, would be traced at every step
         if self._fused_step and all(w.grad is not None for w in self.parameters):
             self._fused_step(self)
-        elif not self._step_as_one():
+        else:
             self._step()
-
-    def _step_as_one(self) -> bool:
-        """Update small parameters as one vector, if that can be done."""
-        if self._updater is None or not self._in_step:
-            return False
-        return self._updater.step(self.update, self.parameters, self.state, self._lr, self._steps)
 
     def _settings(self) -> list[Any]:
         return [getattr(self, name) for name in self.setting_names]

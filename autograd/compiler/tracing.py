@@ -18,7 +18,7 @@ from autograd.compiler.program import Var
 from autograd.errors import CompileError, users_line
 from autograd.mode import current_mode
 from autograd.operand import Operand
-from autograd.primitives import PRIMITIVES, Primitive, Settings, Shape, Value, gathering, logic
+from autograd.primitives import PRIMITIVES, Primitive, Settings, Value, gathering, logic
 from autograd.primitives import elementwise as each
 from autograd.tensor import Tensor, wrap
 
@@ -30,8 +30,6 @@ class Tracer(Operand):
     """A real value, and the variable that stands for it in the program."""
 
     __slots__ = ("dtype", "shape", "trace", "var")
-    shape: Shape
-    dtype: np.dtype[Any]
 
     def __init__(self, trace: Trace, var: Var, value: Value) -> None:
         self.trace = trace
@@ -41,11 +39,11 @@ class Tracer(Operand):
         self._value = value  # may be a Python float, which takes the dtype of what it meets
 
     @property
-    def ndim(self) -> int:
+    def ndim(self) -> int:  # type: ignore[override]
         return len(self.shape)
 
     @property
-    def size(self) -> int:
+    def size(self) -> int:  # type: ignore[override]
         return self.var.size
 
     def _apply(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Any:

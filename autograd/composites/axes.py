@@ -18,16 +18,16 @@ def axes_in_order_given(operation: str, axis: Axis, shape: Shape, added: int = 0
     ndim = len(shape) + added
     if axis is None:
         return tuple(range(ndim))
-    if type(axis) is int and -ndim <= axis < ndim:
-        return (axis % ndim,)
     try:
-        is_plain = type(axis) is tuple and {int}.issuperset(map(type, axis))
+        is_plain = type(axis) is int or (type(axis) is tuple and {int}.issuperset(map(type, axis)))
         return (_remembered if is_plain else normalize_axis_tuple)(axis, ndim)
     except ValueError as error:
         raise ShapeError(f"{operation} over axis {axis} of shape {shape}: {error}") from None
 
 
 def sorted_axes(operation: str, axis: Axis, shape: Shape) -> Shape:
+    if type(axis) is int and -(ndim := len(shape)) <= axis < ndim:
+        return (axis % ndim,)
     axes = axes_in_order_given(operation, axis, shape)
     return axes if axis is None or len(axes) == 1 else tuple(sorted(axes))
 

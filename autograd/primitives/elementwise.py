@@ -9,10 +9,9 @@ from numpy import float64
 
 from autograd.primitives.logic import floor_divide, isfinite, sign
 from autograd.primitives.primitive import Primitive, Value, define
-from autograd.primitives.quick import chain_if_positive, may_be_spoiled, positive_part
+from autograd.primitives.quick import ZERO, chain_if_positive, may_be_spoiled, positive_part
 
 elementwise = partial(define, elementwise=True)
-_ZERO = float64(0)
 
 
 def _where(condition: Value, a: Value, b: Value) -> Value:
@@ -122,19 +121,13 @@ minimum = elementwise(
 )
 
 
-def _relu(x: Value) -> Value:
-    if type(x) is float64:  # a ufunc takes twenty times as long on one number
-        return _ZERO if x < 0 else x
-    return positive_part(x)
-
-
 def _relu_rule(g: Value, out: Value, x: Value) -> Value:
     if type(out) is float64:
-        return g if out > 0 else _ZERO
+        return g if out > 0 else ZERO
     return chain_if_positive(g, out)
 
 
-relu = elementwise("relu", _relu, _relu_rule, expands=True)
+relu = elementwise("relu", positive_part, _relu_rule, expands=True, fits=True)
 
 
 @np.errstate(over="ignore")  # exp(800) is infinite, and 1/inf is the right answer

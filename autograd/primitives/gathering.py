@@ -1,10 +1,11 @@
 """Primitives that may read one element many times. Their rules add up what each reading owes."""
 
 import numpy as np
+from numpy import ndarray
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.primitives.primitive import Primitive, Shape, Value, define
-from autograd.primitives.quick import SMALL, copy_into, row_starts, total
+from autograd.primitives.quick import SMALL, copy_into, row_starts, total_of_rows
 from autograd.primitives.shapes import broadcast_to, reshape
 
 
@@ -51,14 +52,14 @@ scatter: Primitive = define(
 
 def _pick_sum(x: Value, index: Value, *, divisor: float) -> Value:
     places = index + row_starts(*x.shape)
-    are_arrays = type(x) is type(index) is np.ndarray
+    are_arrays = type(x) is type(index) is ndarray
     picked = x.take(places) if are_arrays else gather(reshape(x, shape=(x.size,)), places)
-    return total(picked, (0,), False) / divisor
+    return total_of_rows(picked) / divisor
 
 
 def _pick_sum_rule(g: Value, out: Value, x: Value, index: Value, *, divisor: float) -> Value:
     share, places = g / divisor, index + row_starts(*x.shape)
-    if isinstance(share, np.generic) and type(places) is np.ndarray:
+    if isinstance(share, np.generic) and type(places) is ndarray:
         result = np.zeros(x.shape, x.dtype)
         result.put(places, share)  # no place comes twice, so there is nothing to add up
         return result
@@ -67,7 +68,7 @@ def _pick_sum_rule(g: Value, out: Value, x: Value, index: Value, *, divisor: flo
 
 
 # One element of each row of a matrix, summed and divided.
-pick_sum = define("pick_sum", _pick_sum, _pick_sum_rule, expands=True)
+pick_sum = define("pick_sum", _pick_sum, _pick_sum_rule, expands=True, fits=True)
 
 
 def _windows(x: Value, *, size: Shape, stride: Shape, writeable: bool = False) -> Value:

@@ -4,14 +4,14 @@ import numpy as np
 
 from autograd.primitives.elementwise import chain
 from autograd.primitives.primitive import Primitive, Value, define
-from autograd.primitives.products import chain_matmul, flipped
+from autograd.primitives.products import chain_matmul
 from autograd.primitives.shapes import reshape
 
 solve: Primitive = define(
     "solve",
     np.linalg.solve,
-    lambda g, out, a, b: -chain_matmul(solve(flipped(a), g), flipped(out)),
-    lambda g, out, a, b: solve(flipped(a), g),
+    lambda g, out, a, b: -chain_matmul(solve(a.mT, g), out.mT),
+    lambda g, out, a, b: solve(a.mT, g),
 )
 
 
@@ -21,7 +21,7 @@ def inverse(a: Value) -> Value:
 
 def _log_det_rule(g: Value, out: Value, a: Value) -> Value:
     """g · a⁻ᵀ. A singular matrix has no inverse, and raises."""
-    return chain(reshape(g, shape=(*g.shape, 1, 1)), flipped(inverse(a)))
+    return chain(reshape(g, shape=(*g.shape, 1, 1)), inverse(a).mT)
 
 
 det = define("det", np.linalg.det, lambda g, out, a: _log_det_rule(g * out, out, a))
@@ -36,9 +36,9 @@ def _cholesky_rule(g: Value, out: Value, a: Value) -> Value:
     """
     size = a.shape[-1]
     phi = np.tri(size, dtype=out.dtype) - np.eye(size, dtype=out.dtype) / 2
-    upper = flipped(out)
-    s = solve(upper, flipped(solve(upper, chain_matmul(upper, g) * phi)))
-    return (s + flipped(s)) * phi
+    upper = out.mT
+    s = solve(upper, solve(upper, chain_matmul(upper, g) * phi).mT)
+    return (s + s.mT) * phi
 
 
 cholesky = define("cholesky", np.linalg.cholesky, _cholesky_rule)

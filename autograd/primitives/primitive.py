@@ -40,9 +40,10 @@ class Primitive:
     With no `derivatives`, as for a comparison, the result never requires a gradient.
     `elementwise` says that each output element depends only on the matching input elements.
     `expands` says that `forward` is itself written in primitives, so the compiler looks inside.
+    `fits` says that each rule's result has its input's shape, so the walk need not look.
     """
 
-    __slots__ = ("derivatives", "elementwise", "expands", "forward", "name")
+    __slots__ = ("derivatives", "elementwise", "expands", "fits", "forward", "name")
 
     def __init__(
         self,
@@ -51,12 +52,14 @@ class Primitive:
         *derivatives: Rule | None,
         elementwise: bool = False,
         expands: bool = False,
+        fits: bool = False,
     ) -> None:
         self.name = name
         self.forward = forward
         self.derivatives = derivatives
         self.elementwise = elementwise
         self.expands = expands
+        self.fits = fits
 
     def __call__(self, *operands: Any, **settings: Any) -> Value:
         for operand in operands:

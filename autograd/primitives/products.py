@@ -6,15 +6,8 @@ import numpy as np
 
 from autograd.primitives import quick
 from autograd.primitives.primitive import Value, define
-from autograd.primitives.quick import SMALL, chain_product, has_nan, total
-from autograd.primitives.shapes import reshape, transpose
-
-
-def flipped(x: Value) -> Value:
-    """Transpose each matrix in a stack."""
-    if type(x) is np.ndarray:
-        return x.mT
-    return transpose(x, axes=(*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
+from autograd.primitives.quick import SMALL, chain_product, has_nan, total_of_rows
+from autograd.primitives.shapes import reshape
 
 
 def _stacked_rows(x: Value) -> Value:
@@ -34,7 +27,7 @@ def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     """g @ bᵀ"""
     if a.ndim == 1 or b.ndim == 1:
         g, a, b = _as_matrices(g, a, b)
-    return chain_matmul(g, flipped(b))
+    return chain_matmul(g, b.mT)
 
 
 def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
@@ -44,11 +37,9 @@ def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
         g, a, b = _as_matrices(g, a, b)
     if b.ndim == 2 and a.ndim > 2:  # one product for the whole stack, not one each and a sum
         a, g = _stacked_rows(a), _stacked_rows(g)
-    if b.strides[-2] < b.strides[-1]:
-        # The same numbers. For `x @ w.T` they now lie in memory as w does, which updates need.
-        gradient = flipped(chain_matmul(flipped(g), a))
-    else:
-        gradient = chain_matmul(flipped(a), g)
+    # Both are the same numbers. For `x @ w.T` the first lies in memory as w does, as updates need.
+    is_transposed = b.strides[-2] < b.strides[-1]
+    gradient = chain_matmul(g.mT, a).mT if is_transposed else chain_matmul(a.mT, g)
     return reshape(gradient, shape=gradient.shape[:-1]) if is_vector else gradient
 
 
@@ -96,7 +87,7 @@ def _affine_weight_rule(g: Value, out: Value, x: Value, weight: Value, bias: Val
     """gᵀ @ x"""
     if x.ndim != 2:
         g, x = _stacked_rows(g), _stacked_rows(x)
-    return chain_product(flipped(g), x)
+    return chain_product(g.mT, x)
 
 
 # x @ weightᵀ + bias. One node costs less than three, and small networks are mostly these.
@@ -105,6 +96,7 @@ affine = define(
     quick.affine,
     _affine_input_rule,
     _affine_weight_rule,
-    lambda g, out, x, weight, bias: total(g, (0,), False) if x.ndim == 2 else g,
+    lambda g, out, x, weight, bias: total_of_rows(g if g.ndim == 2 else _stacked_rows(g)),
     expands=True,
+    fits=True,
 )

@@ -5,12 +5,12 @@ before it agree up to rounding, and go round NumPy's slow spots: reducing short 
 and Python numbers as operands. `argmax` stops at a NaN, and is the quickest way to look for one.
 """
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import isnan
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
+from numpy import add, float64, maximum, ndarray, sign
 
 from autograd.primitives.primitive import PRIMITIVES, Shape, Value
 
@@ -18,9 +18,9 @@ SMALL = 10_000  # below this many elements, a call's fixed cost outweighs its ar
 _SHORT_ROW = 16
 LONGEST_DOT = 4096  # BLAS adds in sequence, so longer sums would lose digits
 BLAS_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
+ZERO = float64(0)
 
-_zero = cache(lambda dtype: np.zeros((), dtype))
-_square_of_ones = cache(lambda size, dtype: np.ones((size, size), dtype))
+_zeros, _ones = lru_cache(maxsize=64)(np.zeros), lru_cache(maxsize=64)(np.ones)
 _remembered_range = lru_cache(maxsize=64)(np.arange)
 
 
@@ -38,7 +38,11 @@ def is_plain_factor(x: Value) -> bool:
 
 def may_be_spoiled(product: Value, a: Value, b: Value) -> bool:
     """Whether `a * b` might have met zero times infinity or NaN. A small factor can rule it out."""
-    if type(product) is ndarray and product.size > 10 * SMALL:
+    if type(product) is not ndarray:
+        return product != product  # type: ignore[no-any-return]
+    if 0 < (size := product.size) < SMALL:
+        return isnan(product.item(product.argmax()))
+    if size > 10 * SMALL:
         factor = min(a, b, key=np.size)
         # In the product's dtype, because 1e300 is infinite in float32.
         if np.size(factor) < SMALL and is_plain_factor(np.asarray(factor, product.dtype)):
@@ -49,20 +53,23 @@ def may_be_spoiled(product: Value, a: Value, b: Value) -> bool:
 def is_between(x: Value, low: float, high: float) -> Value:
     """A condition for `require`, so it may come as one boolean."""
     if type(x) is ndarray and x.size:
-        return low <= x.flat[x.argmin()] and x.flat[x.argmax()] <= high
+        flat = x.ravel("K")
+        return low <= flat[flat.argmin()] and flat[flat.argmax()] <= high
     return (x >= low) & (x <= high)
 
 
 def positive_part(x: Value) -> Value:
-    if type(x) is ndarray and x.dtype in BLAS_DTYPES:
-        return np.maximum(x, _zero(x.dtype)) if x.size < SMALL else x.clip(0, np.inf)
+    if type(x) is float64:
+        return ZERO if x < 0 else x
+    if type(x) is ndarray and (dtype := x.dtype) in BLAS_DTYPES:
+        return maximum(x, _zeros(x.shape, dtype)) if x.size < SMALL else x.clip(0, np.inf)
     return PRIMITIVES["maximum"](x, 0)
 
 
 def chain_if_positive(g: Value, x: Value) -> Value:
     """For an `x` with no negative element."""
     if type(g) is type(x) is ndarray and 0 < x.size < SMALL:
-        result = g * np.sign(x)
+        result = g * sign(x)
         if not isnan(result.item(result.argmax())):
             return result
     return PRIMITIVES["chain"](g, x > 0)
@@ -79,10 +86,8 @@ def chain_product(a: Value, b: Value) -> Value:
 
 def affine(x: Value, weight: Value, bias: Value) -> Value:
     if type(x) is type(weight) is type(bias) is ndarray and x.ndim == 2:
-        if x.size + weight.size < SMALL:
-            return x.dot(weight.T) + bias
-        sums = x @ weight.T
-        return np.add(sums, bias, sums if sums.dtype is bias.dtype else None)
+        sums = x.dot(weight.T) if x.size + weight.size < SMALL else x @ weight.T
+        return add(sums, bias, sums) if sums.dtype is bias.dtype else sums + bias
     return PRIMITIVES["matmul"](x, PRIMITIVES["transpose"](weight, axes=(1, 0))) + bias
 
 
@@ -98,6 +103,12 @@ def copy_into(target: Value, source: Value) -> None:
 def row_starts(rows: int, columns: int) -> Value:
     """Where each row of a matrix begins, once it is flattened."""
     return (_remembered_range if rows < SMALL else np.arange)(0, rows * columns, columns or 1)
+
+
+def total_of_rows(x: Value) -> Value:
+    if type(x) is ndarray and (dtype := x.dtype) in BLAS_DTYPES and len(x) <= LONGEST_DOT:
+        return _ones(len(x), dtype).dot(x)
+    return PRIMITIVES["sum"](x, axis=(0,), keepdims=False)
 
 
 def total(x: Value, axis: Shape, keepdims: bool = True) -> Value:
@@ -130,8 +141,8 @@ def total_of_squares(x: Value, axis: Shape, keepdims: bool) -> Value:
 
 
 def spread_total(x: Value, axis: Shape) -> Value:
-    if type(x) is ndarray and axis == (1,) and x.ndim == 2 and x.shape[1] <= _SHORT_ROW:
-        return x.dot(_square_of_ones(x.shape[1], x.dtype))
+    if type(x) is ndarray and axis == (1,) and x.ndim == 2 and (n := x.shape[1]) <= _SHORT_ROW:
+        return x.dot(_ones((n, n), x.dtype))
     return total(x, axis)
 
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy import ndarray
 
 from autograd.primitives.elementwise import astype, chain, exp, log, where
 from autograd.primitives.logic import isfinite
@@ -96,11 +97,11 @@ def _softmax(x: Value, *, axis: Shape) -> Value:
 
 def _log_softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
     # The two are equal. A compiled program gets the second from its forward pass, with no exp.
-    probabilities = np.exp(out) if type(out) is np.ndarray else softmax(x, axis=axis)
+    probabilities = np.exp(out) if type(out) is ndarray else softmax(x, axis=axis)
     return g - chain(spread_total(g, axis), probabilities)
 
 
-log_softmax = define("log_softmax", _log_softmax, _log_softmax_rule, expands=True)
+log_softmax = define("log_softmax", _log_softmax, _log_softmax_rule, expands=True, fits=True)
 softmax: Primitive = define(
     "softmax",
     _softmax,

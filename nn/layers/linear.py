@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 import autograd
-from autograd import ShapeError, Tensor, as_tensor
+from autograd import ShapeError, Tensor, affine, as_tensor
 from nn import init
 from nn.layers.activations import Activation, make_activation
 from nn.layers.common import filled, small_random, whole_number, wrong_shape
@@ -33,7 +33,7 @@ class Linear(Module):
     def forward(self, x: Any) -> Tensor:
         inputs = as_tensor(x).astype(self.weight.dtype)
         try:
-            return autograd.affine(inputs, self.weight, self.bias)
+            return affine(inputs, self.weight, self.bias)
         except ShapeError:
             if inputs.shape[-1:] == (self.in_features,):
                 raise  # the input fits, so the bias is at fault

@@ -47,6 +47,19 @@ def step_with_changed_gradient(run):
     run.optimizer.step()
 
 
+def step_with_transposed_gradient(run):
+    run.optimizer.zero_grad()
+    sum((w.T.ravel() * np.arange(w.size)).sum() for w in run.weights).backward()
+    run.optimizer.step()
+
+
+def step_with_converted_gradient(run):
+    sum(w.sum() for w in run.weights).backward()
+    run.weights[0].grad = 2
+    run.weights[0].grad.convert(np.int16)
+    run.optimizer.step()
+
+
 def replace_state(run):
     old = run.optimizer.state[0]
     run.optimizer.state[0] = tuple(Tensor(np.ones(x.shape, x.dtype)) for x in old)
@@ -65,6 +78,8 @@ EVENTS = {
     "step": Run.step,
     "step without a gradient": lambda run: run.step(used=3),
     "step with a changed gradient": step_with_changed_gradient,
+    "step with a converted gradient": step_with_converted_gradient,
+    "step with a transposed gradient": step_with_transposed_gradient,
     "compiled steps": compiled_steps,
     "save": lambda run: setattr(run, "saved", run.optimizer.state_dict()),
     "load": lambda run: run.optimizer.load_state_dict(run.saved),
@@ -115,6 +130,14 @@ def test_a_float64_setting_leaves_parameters_float32():
     run.optimizer.momentum = np.cos(0.5)
     run.step()
     assert {x.dtype for x in [*run.weights, *run.optimizer.state[0]]} == {np.dtype(np.float32)}
+
+
+def test_empty_parameters_are_stepped():
+    for shapes in [(0, 3)], [(0, 3), (2,)]:
+        weights = [Tensor(np.ones(shape), True) for shape in shapes]
+        sum(w.sum() for w in weights).backward()
+        optim.SGD(weights, lr=1).step()
+        assert [(w.shape, w.sum().item()) for w in weights] == [(shape, 0) for shape in shapes]
 
 
 def test_everything_is_freed_without_the_collector():
