@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from numpy import errstate, float64
+from numpy import float64
 
 from autograd.graph import N
 from autograd.primitives import Value
 from autograd.primitives.elementwise import astype
+from autograd.primitives.numpy_state import quietly
 from autograd.primitives.reductions import unbroadcast
 from autograd.scalars import pass_back
 
@@ -15,7 +16,7 @@ from autograd.scalars import pass_back
 Watcher: TypeAlias = Callable[[Any, int, Value, Value, Value], None]
 
 
-@errstate(all="ignore")  # rules may pass through infinities that `chain` then discards
+@quietly  # rules may pass through infinities that `chain` then discards
 def backpropagate(
     order: Sequence[N], seed: Value, *, on_tensors: bool = False, watch: Watcher | None = None
 ) -> dict[N, Value]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, NoReturn
 
 import numpy as np
@@ -22,6 +23,8 @@ from autograd.operand import NO_SETTINGS, Operand
 from autograd.pickling import reduce_tensor
 from autograd.primitives import Primitive, Settings, Value
 from autograd.primitives import elementwise as each
+from autograd.primitives.numpy_state import with_short_buffer
+from autograd.primitives.quick import LARGE
 from autograd.scalars import add_shortcuts
 from autograd.values import ITEM_WRITE, conformed, private_value, read_only
 
@@ -118,6 +121,8 @@ class Tensor(Conversions, Methods):
                 return self._apply(primitive, tuple(map(as_operand, operands)), settings)
 
         forward = primitive.forward if trace is None else primitive
+        if self._value.size > LARGE:
+            forward = partial(with_short_buffer, forward)
         try:
             value = forward(*values, **settings) if settings else forward(*values)
         except ValueError as error:

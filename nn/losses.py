@@ -15,6 +15,7 @@ from autograd import ShapeError, Tensor, as_tensor, pick_sum, require
 from nn.layers.common import as_floats
 
 _TOO_MANY_TO_DRAW = 10_000
+_MANY_CLASSES = 64
 
 
 def mse_loss(
@@ -120,8 +121,8 @@ def cross_entropy(
             f"cross_entropy needs a column of logits per class, at least two, not shape {shape}. "
             "With one output for two classes, use binary_cross_entropy_with_logits"
         )
-    log_p = logits.log_softmax()
     if y.shape == shape:
+        log_p = logits.log_softmax()
         y = y.astype(logits.dtype)
         message = "cross_entropy takes class indices, or rows of probabilities that sum to 1"
         require(y >= 0, message)
@@ -138,12 +139,18 @@ def cross_entropy(
     labels = y if y.shape == rows else _one_per_row(y, shape)
     is_usual = class_weight is None and sample_weight is None and reduction == "mean"
     if is_usual and len(rows) == 1 and rows[0]:
-        return pick_sum(log_p, labels, -rows[0], message=message)
+        if shape[1] < _MANY_CLASSES or logits.size <= _TOO_MANY_TO_DRAW:
+            return pick_sum(logits.log_softmax(), labels, -rows[0], message=message)
+        # The same, spelled out. The graph then holds the powers, which saves the slowest pass.
+        shifted = logits - logits.detach().max(-1, keepdims=True)
+        picked = pick_sum(shifted, labels, rows[0], message=message)
+        return shifted.exp().sum(-1).log().mean() - picked
     if labels.dtype.kind == "f":
         require(labels == labels.floor(), message)
     autograd.require_between(labels, 0, shape[-1] - 1, message)
     labels = labels.astype(np.int64)
-    chosen = log_p.ravel()[labels + np.arange(0, logits.size, shape[-1]).reshape(rows)]
+    places = labels + np.arange(0, logits.size, shape[-1]).reshape(rows)
+    chosen = logits.log_softmax().ravel()[places]
     if class_weight is None:
         return _reduce(-chosen, reduction, sample_weight)
     weights = _weights("class_weight", class_weight, shape[-1], logits)[labels]

@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-
 from autograd.compiler.fusion import ACCUMULATING, Group
 from autograd.compiler.memory import Array, Memory, aligned_bytes
 from autograd.compiler.numpy_calls import BLOCK, Call, call_for, spell
 from autograd.compiler.numpy_joining import Joiner
 from autograd.compiler.program import PICK, Var
 from autograd.primitives import Shape
+from autograd.primitives.numpy_state import quietly
 
 
 class NumpyBackend:
@@ -24,11 +23,8 @@ class NumpyBackend:
     def _prepare(self) -> None:
         steps = Joiner(self.memory).groups()
         self._calls = [call for group, joined in steps for call in self.calls_for(group, joined)]
-        if self.memory.buffer.size > 8 * BLOCK:
-            # To broadcast, NumPy copies rows that fit twice in its buffer. `errstate` resets this.
-            self._calls.insert(0, partial(np.setbufsize, 1024))
 
-    @np.errstate(all="ignore")
+    @quietly
     def run(self) -> None:
         for call in self._calls:
             call()

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy import float64
 
+from autograd.primitives.large import chain_for, negated_for
 from autograd.primitives.logic import floor_divide, isfinite, sign
 from autograd.primitives.primitive import Primitive, Value, define
 from autograd.primitives.quick import ZERO, chain_if_positive, may_be_spoiled, positive_part
@@ -34,13 +35,13 @@ def _chain(g: Value, local: Value) -> Value:
 def _left_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     if type(out) is type(g) is float64 and (product := g * b) == product:
         return product
-    return chain(g, b)
+    return chain_for(g, b, a.shape)
 
 
 def _right_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     if type(out) is type(g) is float64 and (product := g * a) == product:
         return product
-    return chain(g, a)
+    return chain_for(g, a, b.shape)
 
 
 chain = elementwise("chain", _chain, _left_factor_rule, _right_factor_rule)
@@ -67,9 +68,11 @@ def _slope_of_power(a: Value, b: Value) -> Value:
     return chain(b, a ** (b - 1))
 
 
-negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
+negative = elementwise("negative", operator.neg, lambda g, out, x: negated_for(g, x.shape))
 add = elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
-subtract = elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+subtract = elementwise(
+    "subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: negated_for(g, b.shape)
+)
 multiply = elementwise("multiply", operator.mul, _left_factor_rule, _right_factor_rule)
 divide = elementwise(
     "divide",

@@ -15,6 +15,7 @@ from numpy import add, float64, maximum, ndarray, sign
 from autograd.primitives.primitive import PRIMITIVES, Shape, Value
 
 SMALL = 10_000  # below this many elements, a call's fixed cost outweighs its arithmetic
+LARGE = 100_000  # above this many, what counts is how often an array passes through memory
 _SHORT_ROW = 16
 LONGEST_DOT = 4096  # BLAS adds in sequence, so longer sums would lose digits
 BLAS_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
@@ -36,14 +37,19 @@ def is_plain_factor(x: Value) -> bool:
     return bool(x.all() and np.isfinite(x).all())
 
 
+def _distinct(x: Value) -> Value:
+    """One element, if all are that one, as in the gradient of a mean."""
+    return x.flat[0] if type(x) is ndarray and not any(x.strides) else x
+
+
 def may_be_spoiled(product: Value, a: Value, b: Value) -> bool:
     """Whether `a * b` might have met zero times infinity or NaN. A small factor can rule it out."""
     if type(product) is not ndarray:
         return product != product  # type: ignore[no-any-return]
     if 0 < (size := product.size) < SMALL:
         return isnan(product.item(product.argmax()))
-    if size > 10 * SMALL:
-        factor = min(a, b, key=np.size)
+    if size > LARGE:
+        factor = min(_distinct(a), _distinct(b), key=np.size)
         # In the product's dtype, because 1e300 is infinite in float32.
         if np.size(factor) < SMALL and is_plain_factor(np.asarray(factor, product.dtype)):
             return False
@@ -122,6 +128,8 @@ def _ones_to_sum(shape: Shape, dtype: np.dtype[Any], axis: Shape, keepdims: bool
     """A sum is a product with ones. These are the ones, or None where BLAS does not suit."""
     if len(shape) > 2 or len(axis) != 1 or dtype not in BLAS_DTYPES or shape[axis[0]] > LONGEST_DOT:
         return None
+    if axis[0] and shape[1] >= 64 and shape[0] * shape[1] > LARGE:
+        return None  # `sum` is then as quick, and more accurate
     ones = np.ones(shape[axis[0]], dtype)
     return np.expand_dims(ones, axis) if keepdims else ones
 

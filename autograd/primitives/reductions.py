@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from autograd.primitives import large
 from autograd.primitives.elementwise import astype, chain, exp, log, where
 from autograd.primitives.logic import isfinite
 from autograd.primitives.primitive import Primitive, Shape, Value, define
@@ -26,7 +27,7 @@ def _aligned(reduced: Value, x: Value, axis: Shape) -> Value:
 
 sum = define(
     "sum",
-    lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
+    large.total,
     lambda g, out, x, axis, keepdims: broadcast_to(_aligned(g, x, axis), shape=x.shape),
 )
 
@@ -90,7 +91,8 @@ def _log_softmax(x: Value, *, axis: Shape) -> Value:
 
 
 def _softmax(x: Value, *, axis: Shape) -> Value:
-    powers = np.exp(x - spread_peak(x, axis))
+    powers = x - spread_peak(x, axis)
+    powers = np.exp(powers, powers) if type(powers) is ndarray else np.exp(powers)
     powers /= spread_total(powers, axis)
     return powers
 
@@ -101,13 +103,13 @@ def _log_softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
     return g - chain(spread_total(g, axis), probabilities)
 
 
+def _softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
+    weighted = large.chain_for(g, out, (*x.shape[:-1], 1) if axis == (x.ndim - 1,) else x.shape)
+    return chain(g - spread_total(weighted, axis), out)
+
+
 log_softmax = define("log_softmax", _log_softmax, _log_softmax_rule, expands=True, fits=True)
-softmax: Primitive = define(
-    "softmax",
-    _softmax,
-    lambda g, out, x, axis: chain(g - spread_total(chain(g, out), axis), out),
-    expands=True,
-)
+softmax: Primitive = define("softmax", _softmax, _softmax_rule, expands=True)
 
 
 @np.errstate(divide="ignore", over="ignore")  # an infinite input has an infinite answer

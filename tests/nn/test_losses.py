@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nn
-from autograd import ShapeError, Tensor
+from autograd import ShapeError, Tensor, value_and_grad
 
 RNG = np.random.default_rng(0)
 LOGITS, LABELS = RNG.normal(size=(4, 3)), np.array([2, 0, 1, 2])
@@ -61,6 +61,21 @@ def test_cross_entropy_takes_indices_or_one_hot_rows(target):
 def test_cross_entropy_takes_soft_targets_and_ruled_out_classes():
     loss = nn.cross_entropy([[0, math.log(3), -math.inf]], [[0.5, 0.5, 0]])
     assert loss.item() == pytest.approx(-0.5 * math.log(1 / 4 * 3 / 4))
+
+
+def test_cross_entropy_of_many_classes_is_the_mean_of_its_rows(run):
+    def loss_and_gradient(reduction):
+        return run(value_and_grad(lambda z, y: nn.cross_entropy(z, y, reduction).mean()))
+
+    whole, by_rows = loss_and_gradient("mean"), loss_and_gradient("none")
+    random = np.random.default_rng(0)
+    logits, labels = 1000 + 30 * random.normal(size=(90, 200)), random.integers(1, 200, 90)
+    logits[:, 0] = -np.inf
+    for found, expected in zip(whole(logits, labels), by_rows(logits, labels), strict=True):
+        np.testing.assert_allclose(found, expected, 1e-12, 1e-15)
+    assert whole(1e4 * np.eye(200)[labels], labels)[0].item() == 0
+    with pytest.raises(ValueError, match="from 0 to 199"):
+        whole(logits, labels + 100)
 
 
 def test_cross_entropy_finds_the_class_axis_or_asks():

@@ -20,6 +20,7 @@ from autograd.compiler.numpy_backend import NumpyBackend
 from autograd.compiler.numpy_calls import Call, spell
 from autograd.compiler.program import Var, is_users
 from autograd.primitives import gathering, products, shapes
+from autograd.primitives.numpy_state import quietly
 
 _Driver = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 
@@ -49,7 +50,7 @@ class NumbaBackend(NumpyBackend):
         if left:
             self._run_with_numpy(left)
 
-    @np.errstate(all="ignore")
+    @quietly
     def _run_with_numpy(self, left: int) -> None:
         while left:
             row = self._rows[-left]

@@ -1,0 +1,58 @@
+"""Fewer passes over memory, for large NumPy arrays. A first reading can skip them.
+
+As in `quick.py`, the last line of a function says what it computes.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray
+
+from autograd.primitives import quick
+from autograd.primitives.primitive import PRIMITIVES, Shape, Value
+from autograd.primitives.quick import BLAS_DTYPES, LARGE, has_nan
+
+# A dot product for each row is then quicker than NumPy's sum, and about as accurate.
+_ROW_LENGTHS = range(64, 2049)
+_add_up: Callable[..., Value] = np.add.reduce
+
+
+def _has_long_rows(x: Value) -> bool:
+    return x.dtype in BLAS_DTYPES and x.shape[-1] in _ROW_LENGTHS and x.flags.contiguous
+
+
+def total(x: Value, axis: Shape, keepdims: bool) -> Value:
+    if type(x) is ndarray and x.size > LARGE and x.ndim - 1 in axis and _has_long_rows(x):
+        x = np.vecdot(x, np.ones(x.shape[-1], x.dtype))[..., None]
+    return _add_up(x, axis, keepdims=keepdims)
+
+
+# These two are for the rule of an input of this shape. If that input was broadcast, they may sum
+# the result as the walk would, and so never write out a large one.
+
+
+def negated_for(g: Value, shape: Shape) -> Value:
+    if type(g) is ndarray and g.size > LARGE:
+        if not any(g.strides):  # the gradient of a mean, which NumPy would negate without SIMD
+            return np.broadcast_to(-g.flat[0], g.shape)
+        if shape == (*g.shape[:-1], 1):
+            return -total(g, (g.ndim - 1,), True)
+        if shape == g.shape[1:]:
+            return -quick.total(g, (0,), False)
+    return -g
+
+
+def chain_for(g: Value, local: Value, shape: Shape) -> Value:
+    if type(g) is type(local) is ndarray:
+        sums = _summed_products(g, local, shape) if g.size > LARGE else None
+        return PRIMITIVES["chain"].forward(g, local) if sums is None or has_nan(sums) else sums
+    return PRIMITIVES["chain"](g, local)
+
+
+def _summed_products(a: Value, b: Value, shape: Shape) -> Value:
+    if a.shape == b.shape and _has_long_rows(a) and _has_long_rows(b):
+        if shape == (*a.shape[:-1], 1):
+            return np.vecdot(a, b)[..., None]
+        if shape == a.shape[-1:] and a.ndim > 1:
+            return np.einsum("ij,ij->j", a.reshape(-1, *shape), b.reshape(-1, *shape))
+    return None
