@@ -17,6 +17,7 @@ from autograd.compiler.capture import Capture
 from autograd.compiler.fusion import fuse
 from autograd.compiler.memory import Array, Memory
 from autograd.compiler.program import Var
+from autograd.compiler.sparsity import skip_zeros
 from autograd.compiler.tracing import LOCK, Use, bare_grad
 from autograd.errors import CompileError
 from autograd.primitives import Primitive, Value
@@ -93,7 +94,7 @@ class _Slot:
 class Executable:
     def __init__(self, captured: Capture, backend: str) -> None:
         run, self._identities = captured.run, captured.identities
-        self.program = batch_scalars(captured.program)
+        self.program = batch_scalars(skip_zeros(captured.program))
         memory = Memory(self.program, fuse(self.program))
         self.backend = build_backend(backend, memory)
         self._arguments = [(at, memory[var]) for at, var in run.arguments.items()]
