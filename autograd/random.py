@@ -71,15 +71,14 @@ def _offsets(count: int) -> NDArray[np.uint64]:
 _remembered_offsets = functools.lru_cache(maxsize=16)(_offsets)
 
 
-def _bits(shape: int | Sequence[int]) -> Value:
-    """53 random bits for each element."""
-    shape = as_shape(shape)
-    count = math.prod(shape)
+def _bits(count: int) -> Value:
+    """A vector with 53 random bits in each element."""
     counter = current_counter()
     start = counter._read()
-    counter._value = start + np.uint64(count * int(COUNTER_STEP) % _PERIOD)
     offsets = _remembered_offsets(count) if count <= 2**16 else _offsets(count)
-    return reshape(scramble(start + offsets), shape=shape)
+    if count:
+        counter._value = start + offsets[-1]
+    return scramble(start + offsets)
 
 
 def bernoulli(probability: float, shape: int | Sequence[int] = ()) -> Tensor:
@@ -92,7 +91,8 @@ def bernoulli(probability: float, shape: int | Sequence[int] = ()) -> Tensor:
 
 def uniform(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> Tensor:
     """Numbers spread evenly over [0, 1)."""
-    fraction = wrap(_bits(shape)).astype(np.float64) * 2.0**-53
+    shape = as_shape(shape)
+    fraction = wrap(reshape(_bits(math.prod(shape)), shape=shape)).astype(np.float64) * 2.0**-53
     # Rounding to a shorter float could otherwise reach 1.
     fraction = fraction.astype(dtype)
     return fraction.clip(max=1 - float(np.finfo(fraction.dtype).epsneg))

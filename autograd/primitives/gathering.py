@@ -75,7 +75,7 @@ def _windows(x: Value, *, size: Shape, stride: Shape, writeable: bool = False) -
     """Slide a window over the last axes. The result's first axes say where in the window."""
     last = tuple(range(-len(size), 0))
     every = sliding_window_view(x, size, last, writeable=writeable)
-    strided: Value = np.moveaxis(every, last, range(len(size)))
+    strided: Value = every.transpose(*last, *range(x.ndim))
     return strided[(..., *[slice(None, None, step) for step in stride])]
 
 

@@ -11,8 +11,11 @@ from autograd.primitives.quick import SMALL, copy_into
 
 
 def _broadcast_to(x: Value, *, shape: Shape) -> Value:
-    if x.ndim == 0 and shape:  # the gradient of every loss; np.broadcast_to takes 5x as long
-        return np.ndarray(shape, x.dtype, np.array(x), strides=(0,) * len(shape))
+    # The gradient of a sum over the first axes, or all. np.broadcast_to takes five times as long.
+    added = len(shape) - x.ndim
+    if added > 0 and shape[added:] == x.shape and 0 < x.size < SMALL:
+        dense = np.array(x, copy=None, order="C")
+        return np.ndarray(shape, x.dtype, dense, strides=(0,) * added + dense.strides)
     return np.broadcast_to(x, shape)[()]
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import autograd
 from autograd import Tensor
+from autograd.random import bernoulli
 from nn.layers.common import as_floats
 from nn.module import Module
 
@@ -29,4 +30,5 @@ class Dropout(Module):
         if self.p == 1:
             return autograd.where(False, inputs, 0)
         keep = 1 - float(self.p)
-        return inputs * (autograd.random.bernoulli(keep, inputs.shape).astype(inputs.dtype) / keep)
+        scale: Tensor = bernoulli(keep, inputs.shape) / inputs.dtype.type(keep)
+        return inputs * scale

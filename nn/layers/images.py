@@ -1,5 +1,6 @@
 """Layers for images of shape (batch, channels, height, width), built on `autograd.windows`."""
 
+import functools
 import math
 from typing import Any, TypeAlias
 
@@ -116,7 +117,7 @@ class MaxPool2d(Module):
 def _positions(counts: tuple[int, ...], steps: tuple[int, ...]) -> NDArray[np.int64]:
     """The flat index of each point of a grid, with `counts` points `steps` apart on each axis."""
     along = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
-    return np.ravel(sum(np.ix_(*along)))
+    return functools.reduce(np.add.outer, along).ravel()
 
 
 def _first_largest(values: Tensor) -> Tensor:
