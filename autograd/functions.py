@@ -117,9 +117,10 @@ def matmul(a: Any, b: Any) -> Tensor:
 
 def affine(x: Any, weight: Any, bias: Any = None) -> Tensor:
     """`x @ weight.T + bias`. For a matrix of weights and a bias per row, it is one operation."""
-    are_tensors = isinstance(weight, Tensor) and isinstance(bias, Tensor)
-    if are_tensors and weight._value.ndim == 2 and bias._value.shape == weight._value.shape[:1]:
-        return weight._apply(products.affine, (x, weight, bias), NO_SETTINGS)  # type: ignore[no-any-return]
+    if isinstance(weight, Tensor) and isinstance(bias, Tensor):
+        w, b = weight._value, bias._value
+        if w.ndim == 2 and b.ndim == 1 and w.shape[0] == b.size:
+            return weight._apply(products.affine, (x, weight, bias), NO_SETTINGS)  # type: ignore[no-any-return]
     sums = as_tensor(x) @ as_tensor(weight).T
     return sums if bias is None else sums + bias
 
@@ -136,13 +137,10 @@ def pick_sum(x: Any, index: Any, divisor: float = 1, *, message: str | None = No
             f"pick_sum needs a matrix and an index for each row, not shapes {shape} and "
             f"{index.shape}"
         )
-    valid = quick.is_between(numbers, 0, shape[1] - 1)
-    if (kind := numbers.dtype.kind) == "f":
-        valid = valid & logic.is_whole(numbers)
-    if valid is not True_:
+    if (valid := quick.is_index(numbers, shape[1])) is not True_:
         message = message or f"pick_sum needs whole indices from 0 to {shape[1] - 1}"
         logic.require(valid, message=message, error=ValueError)
-    operands = x, index if kind == "i" else index.astype(np.int64)
+    operands = x, index if numbers.dtype.kind == "i" else index.astype(np.int64)
     return x._apply(gathering.pick_sum, operands, {"divisor": float(divisor)})  # type: ignore[no-any-return]
 
 

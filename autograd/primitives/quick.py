@@ -7,11 +7,12 @@ and Python numbers as operands. `argmax` stops at a NaN, and is the quickest way
 
 from functools import lru_cache
 from math import isnan
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import add, float64, maximum, ndarray, sign
+from numpy import False_, True_, add, float64, maximum, ndarray, sign
 
+from autograd.primitives.logic import is_whole
 from autograd.primitives.primitive import PRIMITIVES, Shape, Value
 
 SMALL = 10_000  # below this many elements, a call's fixed cost outweighs its arithmetic
@@ -20,6 +21,7 @@ _SHORT_ROW = 16
 LONGEST_DOT = 4096  # BLAS adds in sequence, so longer sums would lose digits
 BLAS_DTYPES = {np.dtype(np.float32), np.dtype(np.float64)}
 ZERO = float64(0)
+_INDEX, _UNSIGNED = np.dtype(np.int64), np.dtype(np.uint64)
 
 _zeros, _ones = lru_cache(maxsize=64)(np.zeros), lru_cache(maxsize=64)(np.ones)
 _remembered_range = lru_cache(maxsize=64)(np.arange)
@@ -64,6 +66,14 @@ def is_between(x: Value, low: float, high: float) -> Value:
     return (x >= low) & (x <= high)
 
 
+def is_index(x: Value, length: int) -> Value:
+    """Like `is_between`. Read as unsigned, a negative number is huge, so one search will do."""
+    if type(x) is ndarray and x.dtype is _INDEX and x.size:
+        return True_ if 0 <= x.item(x.view(_UNSIGNED).argmax()) < length else False_
+    within = is_between(x, 0, length - 1)
+    return within & is_whole(x) if x.dtype.kind == "f" else within
+
+
 def positive_part(x: Value) -> Value:
     if type(x) is float64:
         return ZERO if x < 0 else x
@@ -92,7 +102,12 @@ def chain_product(a: Value, b: Value) -> Value:
 
 def affine(x: Value, weight: Value, bias: Value) -> Value:
     if type(x) is type(weight) is type(bias) is ndarray and x.ndim == 2:
-        sums = x.dot(weight.T) if x.size + weight.size < SMALL else x @ weight.T
+        if x.size + weight.size >= SMALL:
+            sums = x @ weight.T
+        elif len(x) >= 32 and len(x) * len(weight) > 1200:
+            sums = x.dot(weight.T.copy())  # OpenBLAS would leave its small routines otherwise
+        else:
+            sums = x.dot(weight.T)
         return add(sums, bias, sums) if sums.dtype is bias.dtype else sums + bias
     return PRIMITIVES["matmul"](x, PRIMITIVES["transpose"](weight, axes=(1, 0))) + bias
 
@@ -149,14 +164,28 @@ def total_of_squares(x: Value, axis: Shape, keepdims: bool) -> Value:
 
 
 def spread_total(x: Value, axis: Shape) -> Value:
-    if type(x) is ndarray and axis == (1,) and x.ndim == 2 and (n := x.shape[1]) <= _SHORT_ROW:
-        return x.dot(_ones((n, n), x.dtype))
+    if type(x) is ndarray and (aids := _for_short_rows(x.shape, x.dtype, axis)):
+        return x.dot(aids.ones)
     return total(x, axis)
 
 
 def spread_peak(x: Value, axis: Shape) -> Value:
-    if type(x) is ndarray and axis == (1,) and x.ndim == 2 and x.size:
-        rows, columns = x.shape
-        peaks = x.take(row_starts(rows, columns) + x.argmax(1))[:, None]
-        return peaks.repeat(columns, 1) if columns <= _SHORT_ROW else peaks
+    if type(x) is ndarray:
+        if aids := _for_short_rows(x.shape, x.dtype, axis):
+            return x.ravel()[aids.starts + x.argmax(1)][aids.rows]
+        if axis == (1,) and x.ndim == 2 and x.size:
+            return x.take(row_starts(*x.shape) + x.argmax(1))[:, None]
     return PRIMITIVES["max"](x, axis=axis, keepdims=True)
+
+
+class _RowAids(NamedTuple):
+    starts: Value  # of each row, once the matrix is flattened
+    rows: Value  # for each element, the row that it is in
+    ones: Value  # a square, which turns each element into its row's sum
+
+
+@lru_cache(maxsize=64)
+def _for_short_rows(shape: Shape, dtype: np.dtype[Any], axis: Shape) -> _RowAids | None:
+    if axis != (1,) or len(shape) != 2 or not 0 < shape[1] <= _SHORT_ROW or shape[0] > SMALL // 8:
+        return None
+    return _RowAids(row_starts(*shape), np.indices(shape)[0], np.ones((shape[1],) * 2, dtype))

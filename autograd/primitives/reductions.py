@@ -99,8 +99,9 @@ def _softmax(x: Value, *, axis: Shape) -> Value:
 
 def _log_softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
     # The two are equal. A compiled program gets the second from its forward pass, with no exp.
-    probabilities = np.exp(out) if type(out) is ndarray else softmax(x, axis=axis)
-    return g - chain(spread_total(g, axis), probabilities)
+    if type(g) is type(out) is ndarray:
+        return g - chain.forward(spread_total(g, axis), np.exp(out))
+    return g - chain(spread_total(g, axis), softmax(x, axis=axis))
 
 
 def _softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:

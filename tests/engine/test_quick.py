@@ -72,6 +72,13 @@ def test_range_check(x, low, high):
     assert np.all(quick.is_between(x, low, high)) == np.all((x >= low) & (x <= high))
 
 
+@given(st.lists(st.integers(-3, 9) | st.sampled_from([-(2**63), 2**63 - 1])), st.integers(0, 9))
+def test_index_check(numbers, length):
+    expected = all(0 <= number < length for number in numbers)
+    for x in np.int64(numbers), np.int64(numbers).repeat(2)[::2], np.float64(numbers):
+        assert np.all(quick.is_index(x, length)) == expected
+
+
 def test_range_check_rounds_its_limits_as_a_comparison_does(run):
     check = run(lambda x: autograd.require_between(x, 0, 0.1, "too large", KeyError))
     check(np.float32([0, 0.1]))
