@@ -82,7 +82,7 @@ if TYPE_CHECKING:
     from autograd.compiler import Compiled, compile
     from autograd.viz import draw, explain, steps
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 IS_GLASSGRAD = True  # PyPI has another package named autograd
 
 # Loaded on first use, so that importing the engine stays quick.

@@ -41,7 +41,7 @@ def backpropagate(
         given = (upstream, node, *inputs) if on_tensors else (upstream, node._value, *saved)
         settings, position = node.settings, -1
         for parent in inputs:
-            position += 1
+            position += 1  # quicker than `enumerate`, for so few
             if parent not in gradients:
                 continue
             rule: Any = primitive.derivatives[position]

@@ -50,8 +50,3 @@ class Methods(Operand):
     def T(self) -> Self:
         """The tensor with its axes reversed."""
         return shapes.transpose(self)
-
-    @property
-    def mT(self) -> Self:
-        """The tensor with its last two axes exchanged."""
-        return shapes.swapaxes(self, -1, -2)

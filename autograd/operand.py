@@ -17,7 +17,7 @@ NO_SETTINGS: Settings = {}
 
 
 def _of_value(name: str) -> Any:
-    return property(attrgetter(f"_value.{name}"))
+    return property(attrgetter(f"_value.{name}"), doc=f"The value's `{name}`, as in NumPy.")
 
 
 def _unary(primitive: Primitive) -> Callable[[T], T]:
@@ -47,7 +47,7 @@ class Operand(Recorder):
 
     @property
     def mT(self) -> Self:
-        """Each matrix of a stack, transposed."""
+        """The value with its last two axes exchanged."""
         axes = (*range(self.ndim - 2), self.ndim - 1, self.ndim - 2)
         return self._apply(transpose, (self,), {"axes": axes})
 

@@ -76,7 +76,7 @@ def _bits(count: int) -> Value:
     counter = current_counter()
     start = counter._read()
     offsets = _remembered_offsets(count) if count <= 2**16 else _offsets(count)
-    if count:
+    if count > 0:
         counter._value = start + offsets[-1]
     return scramble(start + offsets)
 
@@ -106,4 +106,4 @@ def normal(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> Te
 
 def permutation(count: int) -> NDArray[np.int64]:
     """The numbers below `count` in a random order, as a NumPy array."""
-    return wrap(_bits(count)).numpy().argsort()
+    return wrap(_bits(math.prod(as_shape(count)))).numpy().argsort()

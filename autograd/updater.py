@@ -9,7 +9,7 @@ from operator import is_
 from typing import Any
 
 import numpy as np
-from numpy import ascontiguousarray, frombuffer, ndarray
+from numpy import asarray, ascontiguousarray, frombuffer, ndarray
 
 from autograd.mode import current_mode
 from autograd.tensor import Tensor
@@ -46,7 +46,7 @@ class _Keeper:
                 if id(tensor) in self._homes:
                     kind, field = self._homes[id(tensor)]
                     tensor._value = np.frombuffer(self.vectors[kind], self.layout)[0][field]
-                else:
+                else:  # the counts
                     tensor._value = np.full_like(tensor._value, self.count)
                 tensor._keeper, self.keeps_all = None, False
 
@@ -75,7 +75,8 @@ class Updater:
         """Add 1 to `counts`, all equal, and assign `rule(rate, count, w, *state, w.grad)`.
 
         The rule must not write into its arguments. Returns False, with nothing done, if a gradient
-        is missing, if dtypes differ, or if `compile` or `detect_anomaly` must see each operation.
+        is missing, if one vector cannot hold the tensors, or if `compile` or `detect_anomaly` must
+        see each operation.
         """
         mode = current_mode()
         if mode.trace is not None or mode.anomaly is not None:
@@ -87,7 +88,7 @@ class Updater:
             if w._keeper is not None or type(g) is not ndarray:
                 if (g := w._read_grad()) is None:
                     return False
-                g = np.asarray(g, w.dtype)
+                g = asarray(g, w.dtype)
             gradients.append(ascontiguousarray(g))
             found.append(w._value)
         found += state
@@ -100,10 +101,8 @@ class Updater:
                 self._as_left = found
             vectors, dtype, count = keeper.vectors, keeper.dtype, keeper.count + 1
             g = frombuffer(b"".join(gradients), dtype)  # half the time of `concatenate`
-            new = rule(float(rate._read()), count, *vectors, g)
-            if new[0].dtype is not dtype:  # a setting is a NumPy number of a wider dtype
-                new = [x.astype(dtype) for x in new]
-            vectors[: len(new)] = new
+            for kind, new in enumerate(rule(float(rate._read()), count, *vectors, g)):
+                vectors[kind] = asarray(new, dtype)
             pieces: Any = frombuffer(vectors[0], keeper.layout).item()
             if keeper.has_scalars:  # they come out as Python's floats
                 pieces = [x if type(x) is ndarray else dtype.type(x) for x in pieces]

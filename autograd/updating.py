@@ -11,7 +11,6 @@ from autograd.tensor import Tensor
 
 Rule: TypeAlias = Callable[..., Sequence[Any]]
 Row: TypeAlias = Sequence[Tensor]
-Place: TypeAlias = tuple[Any, Any]  # in a vector: an index or a slice, and any shape to give it
 
 # A NumPy call has a fixed cost, so tensors up to this size are joined and updated as one.
 _SMALL = 8192
@@ -57,30 +56,13 @@ def _update_as_tensors(rule: Rule, rows: Sequence[Row | None], numbers: Row) -> 
 
 def _update_joined(rule: Rule, rows: list[Row], scalars: Sequence[float]) -> None:
     columns = list(zip(*rows, strict=True))
-    places = places_of(columns[0])
     for column, result in zip(columns, rule(*scalars, *map(joined, columns)), strict=False):
-        hand_out(np.asarray(result, column[0].dtype), column, places)
+        vector, end = np.asarray(result, column[0].dtype), 0
+        for tensor in column:
+            start, end = end, end + tensor.size
+            tensor._value = vector[start:end].reshape(tensor.shape)[()]
 
 
 def joined(column: Row) -> Value:
     """These tensors' values, end to end. It is a copy, so a rule may write into it."""
     return np.concatenate([tensor._read() for tensor in column], axis=None)
-
-
-def places_of(column: Row) -> list[Place]:
-    places: list[Place] = []
-    end = 0
-    for tensor in column:
-        value = tensor._value
-        start, end = end, end + value.size
-        places.append((slice(start, end) if value.ndim else start, value.ndim > 1 and value.shape))
-    return places
-
-
-def hand_out(vector: Value, column: Row, places: list[Place]) -> list[Value]:
-    """Give each tensor its piece of the vector, and return the pieces."""
-    pieces = []
-    for at, (span, shape) in enumerate(places):
-        column[at]._value = piece = vector[span].reshape(shape) if shape else vector[span]
-        pieces.append(piece)
-    return pieces

@@ -15,7 +15,6 @@ from autograd import ShapeError, Tensor, as_tensor, pick_sum, require
 from nn.layers.common import as_floats
 
 _TOO_MANY_TO_DRAW = 10_000
-_MANY_CLASSES = 64
 
 
 def mse_loss(
@@ -139,14 +138,9 @@ def cross_entropy(
     labels = y if y.shape == rows else _one_per_row(y, shape)
     is_usual = class_weight is None and sample_weight is None and reduction == "mean"
     if is_usual and len(rows) == 1 and rows[0]:
-        if shape[1] < _MANY_CLASSES or logits.size <= _TOO_MANY_TO_DRAW:
-            return pick_sum(logits.log_softmax(), labels, -rows[0], message=message)
-        # The same, spelled out. The graph then holds the powers, which saves the slowest pass.
-        shifted = logits - logits.detach().max(-1, keepdims=True)
-        picked = pick_sum(shifted, labels, rows[0], message=message)
-        return shifted.exp().sum(-1).log().mean() - picked
+        return pick_sum(logits.log_softmax(), labels, -rows[0], message=message)
     if labels.dtype.kind == "f":
-        require(labels == labels.floor(), message)
+        require((labels == labels.floor()) & (labels < shape[-1]), message)
     autograd.require_between(labels, 0, shape[-1] - 1, message)
     labels = labels.astype(np.int64)
     places = labels + np.arange(0, logits.size, shape[-1]).reshape(rows)

@@ -17,7 +17,7 @@ from autograd.primitives import elementwise as each
 
 _FEWEST_ELEMENTS = 8192
 _COST_OF_INDEXING = 32  # an element that is found by its index costs as much as this many others
-_MOVES = {*VIEWS, shapes.place, shapes.concatenate}
+_MOVES = {shapes.reshape, shapes.transpose, shapes.select, shapes.place, shapes.concatenate}
 _KEEP_ZEROS = {each.add, each.subtract, each.negative, each.astype, COPY}
 
 
@@ -28,7 +28,7 @@ class _Sparse:
 
 
 def skip_zeros(program: Program) -> Program:
-    """Each sparse variable becomes a `scatter` of its values, which stays only if it is read."""
+    """Turn each sparse variable, in place, into a `scatter` of its values. Few are then read."""
     rewriter = _Rewriter()
     for var in program.body:
         rewriter.add(var)
@@ -45,6 +45,10 @@ def _are_few(count: int, var: Var) -> bool:
 
 def _constant_in(var: Var) -> Array | None:
     return np.asarray(var.settings["value"]) if var.primitive is CONSTANT else None
+
+
+def _is_zero(var: Var) -> bool:
+    return var.primitive is CONSTANT and not np.any(var.settings["value"])
 
 
 class _Rewriter:
@@ -66,10 +70,11 @@ class _Rewriter:
         if var.dtype.kind != "f":
             return None
         if (value := _constant_in(var)) is not None:
-            if not _are_few(int(np.count_nonzero(value)) or 1, var):
-                return None
-            places = np.flatnonzero(value) if value.any() else np.zeros(1, np.intp)
-            return _Sparse(places, self._at(var, var, places))
+            return self._from_constant(var, value)
+        # Only gradients are rewritten, because elsewhere the sign of a zero may matter.
+        follows_chain = any(x in self.sparse and x.primitive is not CONSTANT for x in var.inputs)
+        if var.primitive is not each.chain and not follows_chain:
+            return None
         if var.primitive in _MOVES:
             return self._moved(var) if all(x in self.sparse for x in var.inputs) else None
         sources = self._deciding_operands(var)
@@ -82,6 +87,13 @@ class _Rewriter:
         values = self._vector(var.primitive, operands, len(places), var, **var.settings)
         return _Sparse(places, values)
 
+    def _from_constant(self, var: Var, value: Array) -> _Sparse | None:
+        if np.count_nonzero(value) * _COST_OF_INDEXING > var.size:
+            return None
+        # A kernel takes no empty vector, so an array of nothing but zeros keeps one of them.
+        places = np.flatnonzero(value) if value.any() else np.zeros(1, np.intp)
+        return _Sparse(places, self._at(var, var, places))
+
     def _fills(self, operand: Var, var: Var) -> bool:
         """Whether an operand is sparse, and is not broadcast."""
         return operand in self.sparse and operand.shape == var.shape
@@ -93,7 +105,7 @@ class _Rewriter:
         if var.primitive is each.chain:
             return [x for x in var.inputs if self._fills(x, var)][:1]
         if var.primitive is each.where:
-            return [x for x in var.inputs[1:] if x.shape or _constant_in(x) != 0]
+            return [x for x in var.inputs[1:] if not _is_zero(x)]
         if var.primitive in (each.multiply, each.divide):
             factor = _constant_in(var.inputs[1])
             return [var.inputs[0]] if factor is not None and quick.is_plain_factor(factor) else []

@@ -1,4 +1,7 @@
-"""Arithmetic and the functions of one number. Most rules read `chain(g, local derivative)`."""
+"""Arithmetic and the functions of one number. Most rules read `chain(g, local derivative)`.
+
+Read `chain_for(g, b, shape)` as `chain(g, b)`, and `negated_for(g, shape)` as `-g`.
+"""
 
 import math
 import operator

@@ -1,6 +1,6 @@
 """Fewer passes over memory, for large NumPy arrays. A first reading can skip them.
 
-As in `quick.py`, the last line of a function says what it computes.
+As in `quick.py`, the last line of a public function says what it computes.
 """
 
 from collections.abc import Callable
@@ -8,9 +8,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy import ndarray
 
-from autograd.primitives import quick
 from autograd.primitives.primitive import PRIMITIVES, Shape, Value
-from autograd.primitives.quick import BLAS_DTYPES, LARGE, has_nan
+from autograd.primitives.quick import BLAS_DTYPES, LARGE, has_nan, total_of_rows
 
 # A dot product for each row is then quicker than NumPy's sum, and about as accurate.
 _ROW_LENGTHS = range(64, 2049)
@@ -21,7 +20,7 @@ def _has_long_rows(x: Value) -> bool:
     return x.dtype in BLAS_DTYPES and x.shape[-1] in _ROW_LENGTHS and x.flags.contiguous
 
 
-def total(x: Value, axis: Shape, keepdims: bool) -> Value:
+def sum(x: Value, axis: Shape, keepdims: bool) -> Value:
     if type(x) is ndarray and x.size > LARGE and x.ndim - 1 in axis and _has_long_rows(x):
         x = np.vecdot(x, np.ones(x.shape[-1], x.dtype))[..., None]
     return _add_up(x, axis, keepdims=keepdims)
@@ -36,9 +35,9 @@ def negated_for(g: Value, shape: Shape) -> Value:
         if not any(g.strides):  # the gradient of a mean, which NumPy would negate without SIMD
             return np.broadcast_to(-g.flat[0], g.shape)
         if shape == (*g.shape[:-1], 1):
-            return -total(g, (g.ndim - 1,), True)
-        if shape == g.shape[1:]:
-            return -quick.total(g, (0,), False)
+            return -sum(g, (g.ndim - 1,), True)
+        if shape == g.shape[1:] and g.ndim == 2:
+            return -total_of_rows(g)
     return -g
 
 

@@ -43,7 +43,7 @@ class Primitive:
     `fits` says that each rule's result has its input's shape, so the walk need not look.
     """
 
-    __slots__ = ("derivatives", "elementwise", "expands", "fits", "forward", "name")
+    fits = False  # also for users' primitives that 0.2.0 pickled
 
     def __init__(
         self,

@@ -67,11 +67,13 @@ def is_between(x: Value, low: float, high: float) -> Value:
 
 
 def is_index(x: Value, length: int) -> Value:
-    """Like `is_between`. Read as unsigned, a negative number is huge, so one search will do."""
+    """A condition, as `is_between` is."""
     if type(x) is ndarray and x.dtype is _INDEX and x.size:
+        # Read as unsigned, a negative number is huge, so one search finds either fault.
         return True_ if 0 <= x.item(x.view(_UNSIGNED).argmax()) < length else False_
-    within = is_between(x, 0, length - 1)
-    return within & is_whole(x) if x.dtype.kind == "f" else within
+    if x.dtype.kind == "f":
+        return (x >= 0) & (x < length) & is_whole(x)
+    return is_between(x, 0, length - 1)
 
 
 def positive_part(x: Value) -> Value:
@@ -102,12 +104,7 @@ def chain_product(a: Value, b: Value) -> Value:
 
 def affine(x: Value, weight: Value, bias: Value) -> Value:
     if type(x) is type(weight) is type(bias) is ndarray and x.ndim == 2:
-        if x.size + weight.size >= SMALL:
-            sums = x @ weight.T
-        elif len(x) >= 32 and len(x) * len(weight) > 1200:
-            sums = x.dot(weight.T.copy())  # OpenBLAS would leave its small routines otherwise
-        else:
-            sums = x.dot(weight.T)
+        sums = x.dot(weight.T) if x.size + weight.size < SMALL else x @ weight.T
         return add(sums, bias, sums) if sums.dtype is bias.dtype else sums + bias
     return PRIMITIVES["matmul"](x, PRIMITIVES["transpose"](weight, axes=(1, 0))) + bias
 

@@ -27,7 +27,7 @@ def _aligned(reduced: Value, x: Value, axis: Shape) -> Value:
 
 sum = define(
     "sum",
-    large.total,
+    large.sum,
     lambda g, out, x, axis, keepdims: broadcast_to(_aligned(g, x, axis), shape=x.shape),
 )
 

@@ -52,8 +52,7 @@ class LeakyReLU(Module):
         inputs = as_floats(x)
         # Arithmetic is many times quicker than `where` when the signs cannot be predicted.
         positive = (inputs > 0).astype(inputs.dtype)
-        slope = float(inputs.dtype.type(self.negative_slope))  # so that (1 − slope) + slope is 1
-        return inputs * ((1 - slope) * positive + slope)
+        return inputs * (positive + self.negative_slope * (1 - positive))
 
 
 class Softmax(Module):

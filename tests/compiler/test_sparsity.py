@@ -56,6 +56,11 @@ def test_a_banded_hessian_is_computed_along_its_bands(backend):
     assert sum(var.size > 5000 for var in hessian.program.body) == 1
 
 
+def test_zeros_keep_their_sign_outside_gradients(backend):
+    function = autograd.compile(lambda x: 1 / -autograd.where(x > 0, np.eye(128), 0), backend)
+    assert function(np.ones(128))[0, 1] == -np.inf
+
+
 def test_a_plain_product_with_zeros_still_gives_nan(backend):
     times_identity = autograd.compile(lambda x: np.eye(100) * x, backend)
     assert np.isnan(times_identity(np.full(100, np.inf)).numpy()).sum() == 100 * 99

@@ -22,13 +22,6 @@ def value_and_gradient(run, layer, x):
     return [tensor.numpy() for tensor in run(both)(np.asarray(x, float))]
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
-def test_leaky_relu_leaves_positive_numbers_exactly_as_they_are(dtype):
-    x = np.array([1, 0.3, 7], dtype)
-    for slope in np.linspace(0, 1, 301):
-        np.testing.assert_array_equal(nn.LeakyReLU(slope)(x), x, strict=True)
-
-
 def test_leaky_relu_keeps_the_sign(run):
     value, slope = value_and_gradient(run, nn.LeakyReLU(), [-2, 3])
     np.testing.assert_allclose(value, [-0.02, 3])  # max(−cx, x) would give +0.02

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nn
-from autograd import ShapeError, Tensor, value_and_grad
+from autograd import ShapeError, Tensor, detect_anomaly, value_and_grad
 
 RNG = np.random.default_rng(0)
 LOGITS, LABELS = RNG.normal(size=(4, 3)), np.array([2, 0, 1, 2])
@@ -76,6 +76,20 @@ def test_cross_entropy_of_many_classes_is_the_mean_of_its_rows(run):
     assert whole(1e4 * np.eye(200)[labels], labels)[0].item() == 0
     with pytest.raises(ValueError, match="from 0 to 199"):
         whole(logits, labels + 100)
+
+
+def test_masked_classes_are_no_anomaly():
+    logits = Tensor(np.where(np.arange(300) < 200, np.zeros((50, 1)), -np.inf), True)
+    with detect_anomaly():
+        loss = nn.cross_entropy(logits, np.arange(50))
+        loss.backward()
+    assert loss.item() == pytest.approx(math.log(200))
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+def test_a_label_past_the_last_class_is_refused_in_float16(reduction):
+    with pytest.raises(ValueError, match="from 0 to 2999"):
+        nn.cross_entropy(np.zeros((2, 3000)), np.float16([3000, 0]), reduction)
 
 
 def test_cross_entropy_finds_the_class_axis_or_asks():

@@ -123,11 +123,12 @@ def test_eager_steps_do_not_make_a_compiled_one_trace_again():
     assert programs[0] is programs[2]
 
 
-def test_a_float64_setting_leaves_parameters_float32():
+@pytest.mark.parametrize("momentum", [np.cos(0.5), Tensor(0.5)])
+def test_a_float64_setting_leaves_parameters_float32(momentum):
     run = Run(optim.SGD, joined=True)
     convert(run.weights)
     run.step()
-    run.optimizer.momentum = np.cos(0.5)
+    run.optimizer.momentum = momentum
     run.step()
     assert {x.dtype for x in [*run.weights, *run.optimizer.state[0]]} == {np.dtype(np.float32)}
 
