@@ -1,6 +1,6 @@
 """Arithmetic and the functions of one number. Most rules read `chain(g, local derivative)`.
 
-Read `chain_for(g, b, shape)` as `chain(g, b)`, and `negated_for(g, shape)` as `-g`.
+Read `chain_for(g, b, a)` as `chain(g, b)`, and `negated_for(g, b)` as `-g`.
 """
 
 import math
@@ -38,13 +38,13 @@ def _chain(g: Value, local: Value) -> Value:
 def _left_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     if type(out) is type(g) is float64 and (product := g * b) == product:
         return product
-    return chain_for(g, b, a.shape)
+    return chain_for(g, b, a)
 
 
 def _right_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
     if type(out) is type(g) is float64 and (product := g * a) == product:
         return product
-    return chain_for(g, a, b.shape)
+    return chain_for(g, a, b)
 
 
 chain = elementwise("chain", _chain, _left_factor_rule, _right_factor_rule)
@@ -71,10 +71,10 @@ def _slope_of_power(a: Value, b: Value) -> Value:
     return chain(b, a ** (b - 1))
 
 
-negative = elementwise("negative", operator.neg, lambda g, out, x: negated_for(g, x.shape))
+negative = elementwise("negative", operator.neg, lambda g, out, x: negated_for(g, x))
 add = elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
 subtract = elementwise(
-    "subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: negated_for(g, b.shape)
+    "subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: negated_for(g, b)
 )
 multiply = elementwise("multiply", operator.mul, _left_factor_rule, _right_factor_rule)
 divide = elementwise(

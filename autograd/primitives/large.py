@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from autograd.primitives.primitive import PRIMITIVES, Shape, Value
-from autograd.primitives.quick import BLAS_DTYPES, LARGE, has_nan, total_of_rows
+from autograd.primitives.quick import BLAS_DTYPES, LARGE, has_nan, spread_total, total_of_rows
 
 # A dot product for each row is then quicker than NumPy's sum, and about as accurate.
 _ROW_LENGTHS = range(64, 2049)
@@ -26,26 +26,33 @@ def sum(x: Value, axis: Shape, keepdims: bool) -> Value:
     return _add_up(x, axis, keepdims=keepdims)
 
 
-# These two are for the rule of an input of this shape. If that input was broadcast, they may sum
-# the result as the walk would, and so never write out a large one.
+# If `operand` was broadcast, these two may sum their result as the walk would, and so never write
+# out a large one.
 
 
-def negated_for(g: Value, shape: Shape) -> Value:
+def negated_for(g: Value, operand: Value) -> Value:
     if type(g) is ndarray and g.size > LARGE:
         if not any(g.strides):  # the gradient of a mean, which NumPy would negate without SIMD
             return np.broadcast_to(-g.flat[0], g.shape)
-        if shape == (*g.shape[:-1], 1):
+        if np.shape(operand) == (*g.shape[:-1], 1):
             return -sum(g, (g.ndim - 1,), True)
-        if shape == g.shape[1:] and g.ndim == 2:
+        if np.shape(operand) == g.shape[1:] and g.ndim == 2:
             return -total_of_rows(g)
     return -g
 
 
-def chain_for(g: Value, local: Value, shape: Shape) -> Value:
+def chain_for(g: Value, local: Value, operand: Value) -> Value:
     if type(g) is type(local) is ndarray:
-        sums = _summed_products(g, local, shape) if g.size > LARGE else None
+        sums = _summed_products(g, local, np.shape(operand)) if g.size > LARGE else None
         return PRIMITIVES["chain"].forward(g, local) if sums is None or has_nan(sums) else sums
     return PRIMITIVES["chain"](g, local)
+
+
+def total_of_chain(g: Value, local: Value, axis: Shape) -> Value:
+    """For broadcasting against `g`, so it may come in its shape."""
+    if type(g) is type(local) is ndarray and g.size > LARGE and axis == (g.ndim - 1,):
+        return spread_total(chain_for(g, local, g[..., :1]), axis)
+    return spread_total(PRIMITIVES["chain"](g, local), axis)
 
 
 def _summed_products(a: Value, b: Value, shape: Shape) -> Value:

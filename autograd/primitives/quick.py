@@ -40,8 +40,10 @@ def is_plain_factor(x: Value) -> bool:
 
 
 def _distinct(x: Value) -> Value:
-    """One element, if all are that one, as in the gradient of a mean."""
-    return x.flat[0] if type(x) is ndarray and not any(x.strides) else x
+    """Without the repeats of a broadcast, such as the gradient of a mean."""
+    if type(x) is ndarray and 0 in x.strides:
+        return x[tuple(slice(None) if stride else 0 for stride in x.strides)]
+    return x
 
 
 def may_be_spoiled(product: Value, a: Value, b: Value) -> bool:

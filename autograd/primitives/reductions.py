@@ -104,13 +104,13 @@ def _log_softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
     return g - chain(spread_total(g, axis), softmax(x, axis=axis))
 
 
-def _softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
-    weighted = large.chain_for(g, out, (*x.shape[:-1], 1) if axis == (x.ndim - 1,) else x.shape)
-    return chain(g - spread_total(weighted, axis), out)
-
-
 log_softmax = define("log_softmax", _log_softmax, _log_softmax_rule, expands=True, fits=True)
-softmax: Primitive = define("softmax", _softmax, _softmax_rule, expands=True)
+softmax: Primitive = define(
+    "softmax",
+    _softmax,
+    lambda g, out, x, axis: chain(g - large.total_of_chain(g, out, axis), out),
+    expands=True,
+)
 
 
 @np.errstate(divide="ignore", over="ignore")  # an infinite input has an infinite answer
