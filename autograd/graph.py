@@ -61,9 +61,8 @@ def topological_order(output: N, *, constants: bool = False, since: int = 0) -> 
         if node.primitive is None or node.serial < since:
             continue
         for parent in node._inputs or node.inputs:
-            if parent in seen or not isinstance(parent, Node):
-                continue
-            if parent._requires_grad or constants:
+            is_wanted = isinstance(parent, Node) and (parent._requires_grad or constants)
+            if is_wanted and parent not in seen:
                 seen.add(parent)
                 found.append(parent)
     # A node is always made after its inputs, so the order of making is a topological order.

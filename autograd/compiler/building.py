@@ -16,8 +16,18 @@ import numpy as np
 
 from autograd.compiler.program import CONSTANT, COPY, INPUT, VIEWS, Var, is_users
 from autograd.operand import NO_SETTINGS
-from autograd.primitives import Primitive, Settings, Shape, Value, gathering, products, shapes
+from autograd.primitives import (
+    Primitive,
+    Settings,
+    Shape,
+    Value,
+    gathering,
+    products,
+    reductions,
+    shapes,
+)
 from autograd.primitives import elementwise as each
+from autograd.primitives.quick import LARGE
 
 DType = np.dtype[Any]
 _SAID_BY_REPR = (int, float, str, slice, type, np.generic, np.dtype, type(None), type(...))
@@ -55,6 +65,7 @@ class Builder:
             each.power: self._power,
             shapes.reshape: self._reshape,
             shapes.transpose: self._transpose,
+            reductions.sum: self._sum,
             products.matmul: self._matmul,
             products.chain_matmul: self._matmul,
             gathering.gather: self._indexed,
@@ -134,6 +145,14 @@ class Builder:
         if exponent == -1:
             return self.add(each.divide, (self.constant(1, var.dtype), base), *form)
         return None
+
+    def _sum(self, var: Var) -> Var | None:
+        """Negate a long sum's result, and not each of its terms."""
+        (terms,) = var.inputs
+        if terms.primitive is not each.negative or terms.size <= LARGE or var.dtype.kind != "f":
+            return None
+        total = self.add(var.primitive, terms.inputs, var.settings, var.shape, var.dtype)
+        return self.add(each.negative, (total,), NO_SETTINGS, var.shape, var.dtype)
 
     def _reshape(self, var: Var) -> Var | None:
         (source,) = var.inputs

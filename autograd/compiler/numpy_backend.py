@@ -9,6 +9,7 @@ from autograd.compiler.fusion import ACCUMULATING, Group
 from autograd.compiler.memory import Array, Memory, aligned_bytes
 from autograd.compiler.numpy_calls import BLOCK, Call, call_for, spell
 from autograd.compiler.numpy_joining import Joiner
+from autograd.compiler.numpy_sums import is_sum_of_products, sum_of_products
 from autograd.compiler.program import PICK, Var
 from autograd.primitives import Shape
 from autograd.primitives.numpy_state import quietly
@@ -31,20 +32,27 @@ class NumpyBackend:
 
     def calls_for(self, group: Group, joined: dict[Var, Array] | None = None) -> list[Call]:
         arrays = {var: self.memory[var] for var in self._in_memory(group)} | (joined or {})
-        shape, last = group.shape or (), group.members[-1]
-        loop = group.members[:-1] if last.primitive in ACCUMULATING else group.members
-        if len(loop) < 2 or math.prod(shape) <= BLOCK or any(x.primitive is PICK for x in loop):
-            return [*self._calls_on(group.members, arrays, shape)]
-        if last in loop:
-            return self._in_blocks(loop, arrays, shape)
-        (piled,), result = last.inputs, arrays.pop(last)
-        borrowed = None if piled in arrays else self._borrow(piled, shape, arrays)
-        calls = [*self._in_blocks(loop, arrays, shape), call_for(last, [arrays[piled]], result)]
-        self._give_back(borrowed)
+        shape, members = group.shape or (), group.members
+        if math.prod(shape) <= BLOCK or any(x.primitive is PICK for x in members):
+            return [*self._calls_on(members, arrays, shape)]
+        if (total := members[-1]).primitive not in ACCUMULATING:
+            return self._in_blocks(members, arrays, shape)
+        # The closing call takes whole arrays. If it sums a product, it does the multiplying too.
+        is_dotted = is_sum_of_products(total) and total.inputs[0] not in arrays
+        closing = [*total.inputs, total] if is_dotted else [total]
+        result, piled = arrays.pop(total), closing[0].inputs
+        borrowed = [self._borrow(x, shape, arrays) for x in piled if x not in arrays]
+        calls = self._in_blocks([x for x in members if x not in closing], arrays, shape)
+        close = sum_of_products if is_dotted else call_for
+        calls.append(close(total, [arrays[x] for x in piled], result))
+        for spare in borrowed:
+            self._give_back(spare)
         return calls
 
     def _in_blocks(self, loop: list[Var], arrays: dict[Var, Array], shape: Shape) -> list[Call]:
         """Do all of a long loop on some rows at a time, so that those stay in the cache."""
+        if len(loop) < 2:
+            return [*self._calls_on(loop, arrays, shape)]
         if all(x.size == 1 or (x.shape == shape and x.flags.c_contiguous) for x in arrays.values()):
             arrays = {var: x.reshape(-1 if x.size > 1 else ()) for var, x in arrays.items()}
             shape = (math.prod(shape),)

@@ -1,7 +1,7 @@
 """Primitives that may read one element many times. Their rules add up what each reading owes."""
 
 import numpy as np
-from numpy import ndarray
+from numpy import generic, ndarray
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.primitives.primitive import Primitive, Shape, Value, define
@@ -59,7 +59,7 @@ def _pick_sum(x: Value, index: Value, *, divisor: float) -> Value:
 
 def _pick_sum_rule(g: Value, out: Value, x: Value, index: Value, *, divisor: float) -> Value:
     share, places = g / divisor, index + row_starts(*x.shape)
-    if isinstance(share, np.generic) and type(places) is ndarray:
+    if isinstance(share, generic) and type(places) is ndarray:
         result = np.zeros(x.shape, x.dtype)
         result.put(places, share)  # no place comes twice, so there is nothing to add up
         return result

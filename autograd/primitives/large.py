@@ -1,6 +1,6 @@
 """Fewer passes over memory, for large NumPy arrays. A first reading can skip them.
 
-As in `quick.py`, the last line of a public function says what it computes.
+As in `quick.py`, the last line of a function usually says what it computes.
 """
 
 from collections.abc import Callable
@@ -12,12 +12,12 @@ from autograd.primitives.primitive import PRIMITIVES, Shape, Value
 from autograd.primitives.quick import BLAS_DTYPES, LARGE, has_nan, spread_total, total_of_rows
 
 # A dot product for each row is then quicker than NumPy's sum, and about as accurate.
-_ROW_LENGTHS = range(64, 2049)
+ROW_LENGTHS = range(64, 2049)
 _add_up: Callable[..., Value] = np.add.reduce
 
 
 def _has_long_rows(x: Value) -> bool:
-    return x.dtype in BLAS_DTYPES and x.shape[-1] in _ROW_LENGTHS and x.flags.contiguous
+    return x.dtype in BLAS_DTYPES and x.shape[-1] in ROW_LENGTHS and x.flags.contiguous
 
 
 def sum(x: Value, axis: Shape, keepdims: bool) -> Value:
@@ -43,7 +43,7 @@ def negated_for(g: Value, operand: Value) -> Value:
 
 def chain_for(g: Value, local: Value, operand: Value) -> Value:
     if type(g) is type(local) is ndarray:
-        sums = _summed_products(g, local, np.shape(operand)) if g.size > LARGE else None
+        sums = summed_products(g, local, np.shape(operand)) if g.size > LARGE else None
         return PRIMITIVES["chain"].forward(g, local) if sums is None or has_nan(sums) else sums
     return PRIMITIVES["chain"](g, local)
 
@@ -55,7 +55,8 @@ def total_of_chain(g: Value, local: Value, axis: Shape) -> Value:
     return spread_total(PRIMITIVES["chain"](g, local), axis)
 
 
-def _summed_products(a: Value, b: Value, shape: Shape) -> Value:
+def summed_products(a: Value, b: Value, shape: Shape) -> Value:
+    """`a * b`, summed in one pass to a row or a column of this shape. None if it cannot be."""
     if a.shape == b.shape and _has_long_rows(a) and _has_long_rows(b):
         if shape == (*a.shape[:-1], 1):
             return np.vecdot(a, b)[..., None]
