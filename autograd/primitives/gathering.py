@@ -51,14 +51,14 @@ scatter: Primitive = define(
 
 
 def _pick_sum(x: Value, index: Value, *, divisor: float) -> Value:
-    places = index + row_starts(*x.shape)
+    places = index + row_starts(x.shape)
     are_arrays = type(x) is type(index) is ndarray
     picked = x.take(places) if are_arrays else gather(reshape(x, shape=(x.size,)), places)
     return total_of_rows(picked) / divisor
 
 
 def _pick_sum_rule(g: Value, out: Value, x: Value, index: Value, *, divisor: float) -> Value:
-    share, places = g / divisor, index + row_starts(*x.shape)
+    share, places = g / divisor, index + row_starts(x.shape)
     if isinstance(share, generic) and type(places) is ndarray:
         result = np.zeros(x.shape, x.dtype)
         result.put(places, share)  # no place comes twice, so there is nothing to add up

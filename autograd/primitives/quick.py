@@ -24,7 +24,6 @@ ZERO = float64(0)
 _INDEX, _UNSIGNED = np.dtype(np.int64), np.dtype(np.uint64)
 
 _zeros, _ones = lru_cache(maxsize=64)(np.zeros), lru_cache(maxsize=64)(np.ones)
-_remembered_range = lru_cache(maxsize=64)(np.arange)
 
 
 def has_nan(x: Value) -> bool:
@@ -120,9 +119,10 @@ def copy_into(target: Value, source: Value) -> None:
     target[...] = source
 
 
-def row_starts(rows: int, columns: int) -> Value:
+@lru_cache(maxsize=8)
+def row_starts(shape: Shape) -> Value:
     """Where each row of a matrix begins, once it is flattened."""
-    return (_remembered_range if rows < SMALL else np.arange)(0, rows * columns, columns or 1)
+    return np.arange(shape[0]) * shape[1]
 
 
 def total_of_rows(x: Value) -> Value:
@@ -173,7 +173,7 @@ def spread_peak(x: Value, axis: Shape) -> Value:
         if aids := _for_short_rows(x.shape, x.dtype, axis):
             return x.ravel()[aids.starts + x.argmax(1)][aids.rows]
         if axis == (1,) and x.ndim == 2 and x.size:
-            return x.take(row_starts(*x.shape) + x.argmax(1))[:, None]
+            return x.take(row_starts(x.shape) + x.argmax(1))[:, None]
     return PRIMITIVES["max"](x, axis=axis, keepdims=True)
 
 
@@ -187,4 +187,4 @@ class _RowAids(NamedTuple):
 def _for_short_rows(shape: Shape, dtype: np.dtype[Any], axis: Shape) -> _RowAids | None:
     if axis != (1,) or len(shape) != 2 or not 0 < shape[1] <= _SHORT_ROW or shape[0] > SMALL // 8:
         return None
-    return _RowAids(row_starts(*shape), np.indices(shape)[0], np.ones((shape[1],) * 2, dtype))
+    return _RowAids(row_starts(shape), np.indices(shape)[0], np.ones((shape[1],) * 2, dtype))
