@@ -55,16 +55,16 @@ def topological_order(output: N, *, constants: bool = False, since: int = 0) -> 
     Nodes that need no gradient are left out unless `constants` is set. The search does not go
     behind nodes whose serial is below `since`.
     """
-    found: list[Any] = [output]
-    seen = set(found)
-    for node in found:  # the list grows as we go, so depth needs no recursion
-        if node.primitive is None or node.serial < since:
+    found: dict[Any, None] = {output: None}  # a set that keeps its order, which is quick to sort
+    waiting: list[Any] = [output]
+    while waiting:  # a stack of our own, so depth needs no recursion
+        if (node := waiting.pop()).serial < since:
             continue
         for parent in node._inputs or node.inputs:
             is_wanted = isinstance(parent, Node) and (parent._requires_grad or constants)
-            if is_wanted and parent not in seen:
-                seen.add(parent)
-                found.append(parent)
+            if is_wanted and parent not in found:
+                found[parent] = None
+                if parent.primitive is not None:
+                    waiting.append(parent)
     # A node is always made after its inputs, so the order of making is a topological order.
-    found.sort(key=_serial_of)
-    return found
+    return sorted(found, key=_serial_of)
