@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from autograd.errors import ShapeError
 from autograd.primitives import Primitive, Recorder, Settings, Shape, Value, logic, products
 from autograd.primitives import elementwise as each
 from autograd.primitives.shapes import transpose
@@ -48,6 +49,10 @@ class Operand(Recorder):
     @property
     def mT(self) -> Self:
         """The value with its last two axes exchanged."""
+        if self.ndim < 2:
+            raise ShapeError(
+                f".mT needs two axes or more, not shape {self.shape}: reshape it first"
+            )
         axes = (*range(self.ndim - 2), self.ndim - 1, self.ndim - 2)
         return self._apply(transpose, (self,), {"axes": axes})
 

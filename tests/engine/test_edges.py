@@ -343,6 +343,12 @@ def test_shape_errors_name_the_operation_and_both_shapes(name):
         getattr(np, name)(*([operands] if name in ("concatenate", "stack") else operands))
 
 
+@pytest.mark.parametrize("value", [1.0, [1.0, 2]])
+def test_matrix_transpose_needs_a_matrix(value):
+    with pytest.raises(ShapeError, match="two axes or more"):
+        _ = leaf(value).mT
+
+
 def test_the_2_2_1_network(run):
     weights = [leaf(value) for value in (0.15, 0.25, 0.2, 0.3, 0.4, 0.45)]
 
