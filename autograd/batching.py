@@ -10,7 +10,7 @@ from typing import Any, Self
 from autograd.operand import Operand
 from autograd.primitives import Primitive, Settings, Shape, Value, gathering, reductions
 from autograd.primitives.linear_systems import solve
-from autograd.primitives.products import chain_matmul
+from autograd.primitives.products import chain_matmul, matmul
 from autograd.primitives.shapes import broadcast_to, place, reshape, select, transpose
 
 
@@ -36,9 +36,11 @@ class Batch(Operand):
         with_rows = [at for at, x in enumerate(operands) if isinstance(x, Batch) and x.has_rows]
         if not with_rows:
             return type(self)(primitive(*values, **settings), has_rows=False)
+        if primitive.name.startswith("convolve"):
+            return primitive.forward(*operands, **settings)
         if primitive in _MOVES:
             return type(self)(_MOVES[primitive](*values, **settings))
-        if not primitive.elementwise and primitive not in (chain_matmul, solve):
+        if not primitive.elementwise and primitive not in (chain_matmul, matmul, solve):
             raise NotImplementedError(f"batching.py has no entry for {primitive.name}")
         rank = max(getattr(x, "ndim", 0) for x in operands)
         for at in with_rows:

@@ -7,7 +7,8 @@ from typing import Any, Concatenate, ParamSpec
 import numpy as np
 from numpy import True_
 
-from autograd.composites import padding, shapes
+from autograd.composites import convolution, padding, shapes
+from autograd.composites.convolution import Steps
 from autograd.composites.elementwise import floating
 from autograd.composites.products import einsum as _einsum
 from autograd.errors import ShapeError
@@ -42,6 +43,9 @@ tanh = _public(Tensor.tanh)
 sigmoid = _public(Tensor.sigmoid)
 relu = _public(Tensor.relu)
 softplus = _public(Tensor.softplus)
+erf = _public(Tensor.erf)
+gelu = _public(Tensor.gelu)
+silu = _public(Tensor.silu)
 sign = _public(Tensor.sign)
 floor = _public(Tensor.floor)
 isfinite = _public(Tensor.isfinite)
@@ -142,6 +146,32 @@ def pick_sum(x: Any, index: Any, divisor: float = 1, *, message: str | None = No
         logic.require(valid, message=message, error=ValueError)
     operands = x, index if numbers.dtype.kind == "i" else index.astype(np.int64)
     return x._apply(gathering.pick_sum, operands, {"divisor": float(divisor)})  # type: ignore[no-any-return]
+
+
+def one_hot(index: Any, count: int) -> Tensor:
+    """A new last axis of `count` float32 numbers: 1 at each index, and 0 elsewhere."""
+    hits = expand_dims(index, -1) == np.arange(count)
+    require(hits.any(-1), f"one_hot needs whole indices from 0 to {count - 1}")
+    return hits.astype(np.float32)
+
+
+def convolve(
+    x: Any, weight: Any, stride: Steps = 1, dilation: Steps = 1, groups: int = 1
+) -> Tensor:
+    """Slide a weight (outputs, channels / groups, *kernel) over x (batch, channels, *lengths).
+
+    As in all neural networks, the kernel is not flipped. To add a border, `pad` x first.
+    """
+    return convolution.convolve(as_tensor(x), as_tensor(weight), stride, dilation, groups)
+
+
+def convolve_transposed(
+    x: Any, weight: Any, stride: Steps = 1, dilation: Steps = 1, groups: int = 1
+) -> Tensor:
+    """The adjoint of `convolve`: each element of x stamps the kernel on a larger result."""
+    return convolution.convolve_transposed(
+        as_tensor(x), as_tensor(weight), stride, dilation, groups
+    )
 
 
 def einsum(subscripts: str, *operands: Any) -> Tensor:

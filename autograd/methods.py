@@ -15,6 +15,7 @@ class Methods(Operand):
     sin, cos, arctan = elementwise.sin, elementwise.cos, elementwise.arctan
     tanh, sigmoid = elementwise.tanh, elementwise.sigmoid
     relu, softplus = elementwise.relu, elementwise.softplus
+    erf, gelu, silu = elementwise.erf, elementwise.gelu, elementwise.silu
     sign, floor, isfinite = elementwise.sign, elementwise.floor, elementwise.isfinite
     clip = elementwise.clip
     copy = elementwise.copy

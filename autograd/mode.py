@@ -28,6 +28,11 @@ class Mode:
         self.anomaly = anomaly  # the detector of `detect_anomaly`
         self.trace = trace  # the recording that `compile` is making
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether something needs to see each operation, so that none may be compiled away."""
+        return bool(self.trace or self.anomaly or self.differentiating)
+
 
 _mode = ContextVar("mode", default=Mode())  # noqa: B039 (modes are never changed)
 current_mode = _mode.get

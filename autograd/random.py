@@ -11,6 +11,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -19,7 +20,7 @@ from autograd.composites.shapes import as_shape
 from autograd.primitives import Value
 from autograd.primitives.noise import COUNTER_STEP, scramble
 from autograd.primitives.shapes import reshape
-from autograd.tensor import Tensor, wrap
+from autograd.tensor import Tensor, as_tensor, wrap
 
 _PERIOD = 2**64
 
@@ -102,6 +103,22 @@ def normal(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> Te
     """Numbers with mean 0 and standard deviation 1, by the Box-Muller transform."""
     radius = (-2 * (1 - uniform(shape)).log()).sqrt()
     return (radius * (2 * math.pi * uniform(shape)).cos()).astype(dtype)
+
+
+def randint(low: int, high: int, shape: int | Sequence[int] = ()) -> Tensor:
+    """Integers from `low` up to, but not including, `high`."""
+    count = operator.index(high) - operator.index(low)
+    if not 0 < count <= 2**53:
+        raise ValueError(f"randint needs high − low to be from 1 to 2⁵³, not {high} − {low}")
+    return (uniform(shape) * count).astype(np.int64) + low
+
+
+def categorical(logits: Any, axis: int = -1) -> Tensor:
+    """An index along the axis, each with the probability that `softmax(logits)` gives it."""
+    logits = as_tensor(logits).detach()
+    # With Gumbel's noise added, the largest logit has just that distribution.
+    noise = -(-uniform(logits.shape).clip(2.0**-54).log()).log()
+    return (logits + noise).argmax(axis)
 
 
 def permutation(count: int) -> NDArray[np.int64]:

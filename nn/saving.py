@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from autograd import write_whole
 from nn.data import Array
 from nn.module import Module
 
@@ -48,35 +49,7 @@ def write_file(path: FilePath, arrays: Mapping[str, Array], metadata: Mapping[st
     # "pt" tells other libraries that the layouts are PyTorch's.
     header = {"format": "pt", _VERSION_KEY: str(FORMAT_VERSION), **metadata}
     content = safetensors.numpy.save(contiguous, header)
-
-    target = writable_path(path)
-    temporary = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.partial")
-    try:
-        with open(temporary, "xb") as file:
-            if os.path.exists(target):  # a private file stays private
-                os.chmod(temporary, os.stat(target).st_mode)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    finally:
-        if os.path.exists(temporary):
-            os.remove(temporary)
-
-
-def writable_path(path: FilePath) -> str:
-    """The file that `path` stands for, past `~` and links, or an error if it cannot be written."""
-    target = os.path.realpath(os.path.expanduser(path))
-    folder = os.path.dirname(target)
-    if not os.path.isdir(folder):
-        raise FileNotFoundError(f"cannot write {path}: there is no folder {folder}; make it first")
-    if os.path.exists(target) and not os.path.isfile(target):
-        raise IsADirectoryError(f"cannot write {path}: it is a folder or a device; name a file")
-    if not os.access(folder, os.W_OK) or (
-        os.path.exists(target) and not os.access(target, os.W_OK)
-    ):
-        raise PermissionError(f"cannot write {path}: the file or its folder is read-only")
-    return target
+    write_whole(path, content)
 
 
 def read_file(path: FilePath) -> tuple[dict[str, Array], dict[str, str]]:

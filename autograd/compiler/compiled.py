@@ -10,13 +10,13 @@ from typing import Any, overload
 
 import numpy as np
 
-from autograd.compiler.arguments import flatten, unflatten, with_tensors
 from autograd.compiler.backends import choose_backend
-from autograd.compiler.capture import capture
+from autograd.compiler.capture.arguments import flatten, unflatten, with_tensors
+from autograd.compiler.capture.capturing import capture
+from autograd.compiler.capture.guards import Guard
+from autograd.compiler.capture.tracing import LOCK
 from autograd.compiler.executable import Executable, as_result
-from autograd.compiler.guards import Guard
 from autograd.compiler.program import Program
-from autograd.compiler.tracing import LOCK
 from autograd.mode import current_mode
 from autograd.random import current_counter
 from autograd.tensor import Tensor, as_tensor
@@ -64,7 +64,7 @@ class Compiled:
         mode = current_mode()
         leaves: list[Any] = []
         form = flatten((args, kwargs), leaves) if kwargs else [flatten(x, leaves) for x in args]
-        if mode.trace or mode.anomaly or mode.differentiating:  # these need to see every operation
+        if mode.is_watched:
             return self._call_eagerly(args, kwargs)
         key = (mode.grad_enabled, current_counter(), bool(kwargs), *form)
         with LOCK:

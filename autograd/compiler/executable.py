@@ -10,15 +10,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autograd.compiler.arguments import unflatten
 from autograd.compiler.backends import build_backend
-from autograd.compiler.batching import batch_scalars
-from autograd.compiler.capture import Capture
-from autograd.compiler.fusion import fuse
+from autograd.compiler.capture.arguments import unflatten
+from autograd.compiler.capture.capturing import Capture
+from autograd.compiler.capture.tracing import LOCK, Use, bare_grad
 from autograd.compiler.memory import Array, Memory
+from autograd.compiler.passes.batching import batch_scalars
+from autograd.compiler.passes.fusion import fuse
+from autograd.compiler.passes.sparsity import skip_zeros
 from autograd.compiler.program import Var
-from autograd.compiler.sparsity import skip_zeros
-from autograd.compiler.tracing import LOCK, Use, bare_grad
 from autograd.errors import CompileError
 from autograd.primitives import Primitive, Value
 from autograd.tensor import Tensor, wrap

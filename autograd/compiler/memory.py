@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.compiler.fusion import Group
+from autograd.compiler.passes.fusion import Group
+from autograd.compiler.passes.scheduling import last_reads, schedule
 from autograd.compiler.program import CONSTANT, VIEWS, Program, Var
-from autograd.compiler.scheduling import last_reads, schedule
 from autograd.primitives import shapes
 
 Array = NDArray[Any]

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
-from autograd.compiler.fusion import ACCUMULATING, Group
 from autograd.compiler.memory import Array, Memory, aligned_bytes
 from autograd.compiler.numpy_calls import BLOCK, Call, call_for, spell
 from autograd.compiler.numpy_joining import Joiner
 from autograd.compiler.numpy_sums import is_sum_of_products, sum_of_products
+from autograd.compiler.passes.fusion import ACCUMULATING, Group
 from autograd.compiler.program import PICK, Var
 from autograd.primitives import Shape
 from autograd.primitives.numpy_state import quietly

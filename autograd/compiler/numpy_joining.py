@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.fusion import Group
 from autograd.compiler.memory import Array, Memory, aligned_bytes
+from autograd.compiler.passes.fusion import Group
 from autograd.compiler.program import INPUT, PICK, VIEWS, Var, is_users
 
 _SMALL = 16384

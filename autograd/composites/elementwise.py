@@ -1,5 +1,6 @@
 """Functions applied to each element."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from autograd.operand import NO_SETTINGS, T
-from autograd.primitives import Primitive, logic
+from autograd.primitives import Primitive, logic, special
 from autograd.primitives import elementwise as each
 
 
@@ -46,11 +47,27 @@ arctan = _function(each.arctan, "The inverse tangent.")
 tanh = _function(each.tanh, "The hyperbolic tangent.")
 sigmoid = _function(each.sigmoid, "1 / (1 + exp(−x)).")
 softplus = _function(each.softplus, "log(1 + exp(x)), without overflow.")
+erf = _function(special.erf, "The error function.")
 relu = _function(each.relu, "max(x, 0). The gradient at 0 is 0.", real=False)
 absolute = _function(each.absolute, "The absolute value. The gradient at 0 is 0.", real=False)
 sign = _function(logic.sign, "−1, 0 or 1.", real=False)
 floor = _function(logic.floor, "The largest whole number that is at most x.", real=False)
 isfinite = _function(logic.isfinite, "True where x is neither NaN nor infinite.", real=False)
+
+
+def normal_cdf(x: T) -> T:
+    """Φ(x): the chance that a standard normal number is below x."""
+    return 0.5 * special.erfc.of(floating(x) * -math.sqrt(0.5))
+
+
+def gelu(x: T) -> T:
+    """x·Φ(x), where Φ is the standard normal distribution function."""
+    return x * normal_cdf(x)
+
+
+def silu(x: T) -> T:
+    """x·sigmoid(x)."""
+    return x * sigmoid(x)
 
 
 def clip(x: T, min: Any = None, max: Any = None) -> T:

@@ -1,6 +1,7 @@
 """The table of primitives: the only place where a derivative is written down."""
 
 from autograd.primitives import (
+    convolution,
     elementwise,
     gathering,
     linear_systems,
@@ -10,6 +11,7 @@ from autograd.primitives import (
     quick,
     reductions,
     shapes,
+    special,
 )
 from autograd.primitives.primitive import PRIMITIVES, Primitive, Recorder, Settings, Shape, Value
 
@@ -20,6 +22,7 @@ __all__ = [
     "Settings",
     "Shape",
     "Value",
+    "convolution",
     "elementwise",
     "gathering",
     "linear_systems",
@@ -29,4 +32,5 @@ __all__ = [
     "quick",
     "reductions",
     "shapes",
+    "special",
 ]

@@ -3,7 +3,8 @@
 import os
 from typing import Any
 
-from nn.saving import FilePath, writable_path
+from autograd import writable_path
+from nn.saving import FilePath
 from nn.training.checkpoints import read_checkpoint, restore_checkpoint, write_checkpoint
 from nn.training.history import History
 from nn.training.loop import Loop

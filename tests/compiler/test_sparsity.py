@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import autograd
-from autograd.compiler import sparsity
+from autograd.compiler.passes import sparsity
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 # Each takes two vectors of 12 and gives one.

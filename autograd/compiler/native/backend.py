@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.fusion import ACCUMULATING, Group
 from autograd.compiler.memory import Array, address, aligned_bytes
 from autograd.compiler.native import blas, kernels
 from autograd.compiler.native.cache import kernel_address
@@ -18,6 +17,7 @@ from autograd.compiler.native.kernels import DRIVER, ROW_LENGTH, TILE, Kernel
 from autograd.compiler.native.spelling import has_spelling, is_native
 from autograd.compiler.numpy_backend import NumpyBackend
 from autograd.compiler.numpy_calls import Call, spell
+from autograd.compiler.passes.fusion import ACCUMULATING, Group
 from autograd.compiler.program import Var, is_users
 from autograd.primitives import gathering, products, shapes
 from autograd.primitives.numpy_state import quietly

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.fusion import ACCUMULATING, Group
 from autograd.compiler.memory import Array, Memory, address, selected
 from autograd.compiler.native.spelling import (
     accumulation,
@@ -20,6 +19,7 @@ from autograd.compiler.native.spelling import (
     type_name,
     without_denormals,
 )
+from autograd.compiler.passes.fusion import ACCUMULATING, Group
 from autograd.compiler.program import PICK, Var
 from autograd.primitives import Shape, gathering, logic, reductions, shapes
 

@@ -1,6 +1,6 @@
 """Decides when groups run, and which may write straight over a tensor's old value."""
 
-from autograd.compiler.fusion import Group
+from autograd.compiler.passes.fusion import Group
 from autograd.compiler.program import PICK, Program, Var, is_users
 from autograd.primitives import elementwise as each
 from autograd.primitives import gathering, logic

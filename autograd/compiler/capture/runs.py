@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
-from autograd.compiler.arguments import NUMBER, flatten, is_record, unflatten
 from autograd.compiler.building import Builder
+from autograd.compiler.capture.arguments import NUMBER, flatten, is_record, unflatten
+from autograd.compiler.capture.tracing import Trace, Tracer, Use
 from autograd.compiler.program import Program, Var, needed_for
-from autograd.compiler.tracing import Trace, Tracer, Use
 from autograd.errors import CompileError
 from autograd.mode import changed_mode
 from autograd.tensor import Tensor, wrap

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.arguments import NUMBER, objects_in
 from autograd.compiler.building import Builder
-from autograd.compiler.dependencies import Dependencies
-from autograd.compiler.guards import Expected, Guard
+from autograd.compiler.capture.arguments import NUMBER, objects_in
+from autograd.compiler.capture.dependencies import Dependencies
+from autograd.compiler.capture.guards import Expected, Guard
+from autograd.compiler.capture.runs import Run, assemble, trace_call
 from autograd.compiler.program import Program
-from autograd.compiler.runs import Run, assemble, trace_call
 from autograd.errors import CompileError
 
 

@@ -16,9 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.guards import VALUES, Guard, contents
-from autograd.compiler.naming import ADDING, Mention, mentions
-from autograd.compiler.origins import is_ours, is_plain_attribute, is_users, names_we_use
+from autograd.compiler.capture.guards import VALUES, Guard, contents
+from autograd.compiler.capture.naming import ADDING, Mention, mentions
+from autograd.compiler.capture.origins import is_ours, is_plain_attribute, is_users, names_we_use
 from autograd.errors import CompileError
 from autograd.tensor import Tensor
 from autograd.updater import Updater
