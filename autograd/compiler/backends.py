@@ -1,9 +1,11 @@
-"""The choice between numba and NumPy."""
+"""The choice of a backend, and the one door to it: `prepare`."""
 
 import importlib.util
 
-from autograd.compiler.memory import Memory
-from autograd.compiler.numpy_backend import NumpyBackend
+from autograd.compiler.numpy_backend import Interpreter
+from autograd.compiler.passes.sparsity import skip_zeros
+from autograd.compiler.program import Program
+from autograd.compiler.runner import Runner
 from autograd.errors import import_extra
 
 
@@ -20,9 +22,11 @@ def choose_backend(name: str | None) -> str:
     return "numpy"
 
 
-def build_backend(name: str, memory: Memory) -> NumpyBackend:
-    if name == "numpy":
-        return NumpyBackend(memory)
+def prepare(program: Program, backend: str) -> Runner:
+    """Make a captured program ready to run. The passes may change its variables."""
+    program = skip_zeros(program)
+    if backend == "numpy":
+        return Interpreter(program)
     from autograd.compiler.native.backend import NumbaBackend
 
-    return NumbaBackend(memory)
+    return NumbaBackend(program)

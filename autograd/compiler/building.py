@@ -1,12 +1,11 @@
 """Adds operations to a program, in the plain form that the backends expect.
 
-Operands get the dtype in which their operation computes, products get matrices that BLAS can
-read, and an operation that is already in the program is not added again. So two runs of a function
-did the same thing exactly when they end in the same `Var` objects.
+Operands get the dtype in which their operation computes, and an operation that is already in the
+program is not added again. So two runs of a function did the same thing exactly when they end in
+the same `Var` objects.
 """
 
 import hashlib
-import math
 import pickle
 from collections import defaultdict
 from collections.abc import Callable
@@ -14,30 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.program import CONSTANT, COPY, INPUT, VIEWS, Var, is_users
-from autograd.operand import NO_SETTINGS
-from autograd.primitives import (
-    Primitive,
-    Settings,
-    Shape,
-    Value,
-    gathering,
-    products,
-    reductions,
-    shapes,
-)
+from autograd.compiler.program import CONSTANT, INPUT, Var, is_users
+from autograd.primitives import Primitive, Settings, Shape, Value, logic, shapes
 from autograd.primitives import elementwise as each
-from autograd.primitives.quick import LARGE
 
 DType = np.dtype[Any]
 _SAID_BY_REPR = (int, float, str, slice, type, np.generic, np.dtype, type(None), type(...))
-
-
-def _is_dense(var: Var) -> bool:
-    """Whether the elements lie one after another in memory."""
-    while var.primitive is shapes.reshape:
-        var = var.inputs[0]
-    return var.primitive not in VIEWS
+_COMPARISONS = frozenset(
+    {logic.less, logic.less_equal, logic.greater, logic.greater_equal, logic.equal, logic.not_equal}
+)
 
 
 def _number(var: Var) -> Value:
@@ -65,11 +49,6 @@ class Builder:
             each.power: self._power,
             shapes.reshape: self._reshape,
             shapes.transpose: self._transpose,
-            reductions.sum: self._sum,
-            products.matmul: self._matmul,
-            products.chain_matmul: self._matmul,
-            gathering.gather: self._indexed,
-            gathering.scatter: self._indexed,
         }
 
     def input(self, key: Any, label: str, value: Value) -> Var:
@@ -119,14 +98,6 @@ class Builder:
         self._rewrites.clear()
         self.in_order = []
 
-    def _dense(self, var: Var) -> Var:
-        return var if _is_dense(var) else self.add(COPY, (var,), NO_SETTINGS, var.shape, var.dtype)
-
-    def _view(self, primitive: Primitive, var: Var, shape: Shape) -> Var:
-        if var.shape == shape:
-            return var
-        return self.add(primitive, (var,), {"shape": shape}, shape, var.dtype)
-
     # Each rewrite returns a variable to use instead, or adjusts the one that it is given.
 
     def _power(self, var: Var) -> Var | None:
@@ -134,7 +105,7 @@ class Builder:
         base, exponent = var.inputs[0], _number(var.inputs[1])
         if exponent is None or var.dtype.kind != "f":
             return None
-        form = (NO_SETTINGS, var.shape, var.dtype)
+        form: tuple[Settings, Shape, DType] = ({}, var.shape, var.dtype)
         if exponent in (1, 2, 3, 4):
             product = base
             for _ in range(int(exponent) - 1):
@@ -146,21 +117,8 @@ class Builder:
             return self.add(each.divide, (self.constant(1, var.dtype), base), *form)
         return None
 
-    def _sum(self, var: Var) -> Var | None:
-        """Negate a long sum's result, and not each of its terms."""
-        (terms,) = var.inputs
-        if terms.primitive is not each.negative or terms.size <= LARGE or var.dtype.kind != "f":
-            return None
-        total = self.add(var.primitive, terms.inputs, var.settings, var.shape, var.dtype)
-        return self.add(each.negative, (total,), NO_SETTINGS, var.shape, var.dtype)
-
     def _reshape(self, var: Var) -> Var | None:
-        (source,) = var.inputs
-        if source.shape == var.shape:
-            return source
-        if [n for n in source.shape if n != 1] != [n for n in var.shape if n != 1]:
-            var.inputs = (self._dense(source),)
-        return None
+        return var.inputs[0] if var.inputs[0].shape == var.shape else None
 
     def _transpose(self, var: Var) -> Var | None:
         (source,), axes = var.inputs, var.settings["axes"]
@@ -169,25 +127,6 @@ class Builder:
         var.inputs, var.settings = (source,), {"axes": axes}
         return source if list(axes) == sorted(axes) else None
 
-    def _matmul(self, var: Var) -> Var | None:
-        a, b = (self.cast(operand, var.dtype) for operand in var.inputs)
-        if len(b.shape) <= 2 and not len(a.shape) == len(b.shape) == 2:
-            a = self._view(shapes.reshape, a, (math.prod(a.shape[:-1]), a.shape[-1]))
-            b = self._view(shapes.reshape, b, (*b.shape, 1)[:2])
-            flat = self.add(var.primitive, (a, b), NO_SETTINGS, (a.shape[0], b.shape[1]), var.dtype)
-            return self._view(shapes.reshape, flat, var.shape)
-        var.inputs = tuple(
-            x if x.primitive is shapes.transpose and _is_dense(x.inputs[0]) else self._dense(x)
-            for x in (a, b)
-        )
-        return None
-
-    def _indexed(self, var: Var) -> None:
-        source, *indices = var.inputs
-        shape = np.broadcast_shapes(*[index.shape for index in indices])
-        indices = [self._view(shapes.broadcast_to, index, shape) for index in indices]
-        var.inputs = tuple(map(self._dense, [source, *indices]))
-
 
 def operand_dtypes(primitive: Primitive, values: list[Value], result: DType) -> list[DType]:
     """The dtype that NumPy converts each operand to before it computes."""
@@ -195,8 +134,21 @@ def operand_dtypes(primitive: Primitive, values: list[Value], result: DType) -> 
         return [np.result_type(value) for value in values]
     if primitive is each.where:
         return [np.dtype(bool), result, result]
-    if result.kind == "b":  # a comparison
-        result = np.result_type(*values)
-        if result.kind in "iu" and result.itemsize < 8:
-            result = np.dtype(np.int64)  # so that it can hold any Python int compared with it
-    return [result] * len(values)
+    if result.kind != "b":
+        return [result] * len(values)
+    if primitive in _COMPARISONS and all(map(_is_integer, values)):
+        return [_exact_dtype(value) for value in values]
+    return [np.result_type(*values)] * len(values)
+
+
+def _is_integer(value: Value) -> bool:
+    return isinstance(value, int) or np.result_type(value).kind in "iub"
+
+
+def _exact_dtype(value: Value) -> DType:
+    """NumPy compares integers exactly, even an int64 with a uint64, which no dtype can join."""
+    if not isinstance(value, int):
+        return np.dtype(np.uint64 if np.result_type(value) == np.uint64 else np.int64)
+    if -(2**63) <= value < 2**64:
+        return np.dtype(np.int64 if value < 2**63 else np.uint64)
+    return np.dtype(np.longdouble)

@@ -123,7 +123,7 @@ class Compiled:
         return version
 
     def _has_too_many(self) -> bool:
-        sizes = [version.executable.backend.memory.buffer.size for version in self._by_age]
+        sizes = [version.executable.backend.nbytes for version in self._by_age]
         return len(sizes) > MOST_PROGRAMS or sum(sizes) > max(MOST_BYTES, 4 * max(sizes))
 
     def scan(self, *stacks: Any) -> Any:
@@ -168,7 +168,7 @@ class Compiled:
     @property
     def source(self) -> str:
         """What the backend made of that program."""
-        return self._latest_executable().backend.source(self.program.names())
+        return self._latest_executable().backend.source
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """As a method, it has programs for each instance, which go when the instance goes."""

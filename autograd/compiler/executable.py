@@ -10,15 +10,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from autograd.compiler.backends import build_backend
+from autograd.compiler.backends import prepare
 from autograd.compiler.capture.arguments import unflatten
 from autograd.compiler.capture.capturing import Capture
 from autograd.compiler.capture.tracing import LOCK, Use, bare_grad
-from autograd.compiler.memory import Array, Memory
-from autograd.compiler.passes.batching import batch_scalars
-from autograd.compiler.passes.fusion import fuse
-from autograd.compiler.passes.sparsity import skip_zeros
-from autograd.compiler.program import Var
+from autograd.compiler.program import Array, Var
 from autograd.errors import CompileError
 from autograd.primitives import Primitive, Value
 from autograd.tensor import Tensor, wrap
@@ -48,7 +44,7 @@ def as_result(value: Value, *, graph_was_cut: bool) -> Tensor:
 class _Slot:
     """Where one tensor's value and gradient lie in the program's memory."""
 
-    def __init__(self, use: Use, memory: Memory) -> None:
+    def __init__(self, use: Use, memory: dict[Var, Array]) -> None:
         self.use = use
         self.value = memory[use.value]
         self.grad = None if use.grad is None else memory[use.grad]
@@ -94,17 +90,17 @@ class _Slot:
 class Executable:
     def __init__(self, captured: Capture, backend: str) -> None:
         run, self._identities = captured.run, captured.identities
-        self.program = batch_scalars(skip_zeros(captured.program))
-        memory = Memory(self.program, fuse(self.program))
-        self.backend = build_backend(backend, memory)
+        self.backend = prepare(captured.program, backend)
+        self.program, memory = self.backend.program, self.backend.inputs
+        self._argument_vars = run.arguments
         self._arguments = [(at, memory[var]) for at, var in run.arguments.items()]
         self._tensor_arguments = [
             (at, _Slot(use, memory)) for at, use in run.tensor_arguments.items()
         ]
         self._slots = {use.tensor: _Slot(use, memory) for use in run.captured}
         self._away = list(self._slots)  # the tensors that this program is not keeping
-        computed = iter(self.program.results)
-        self._results = [memory[next(computed)] if isinstance(x, Var) else x for x in run.results]
+        computed = iter(self.backend.results)
+        self._results = [next(computed) if isinstance(x, Var) else x for x in run.results]
         self._form, self._graph_was_cut = run.form, run.graph_was_cut
         self._returns_one_tensor = (
             run.form[0] is None and run.graph_was_cut == [False] and isinstance(run.results[0], Var)
@@ -163,15 +159,14 @@ class Executable:
 
     def repeat(self, stacks: Sequence[Array], outputs: list[Array], start: int) -> None:
         """Run again for each later index of `stacks`. Nothing else can have changed meanwhile."""
-        sources = [(array, stacks[at]) for at, array in self._arguments]
-        results = list(zip(outputs, self._results, strict=True))
-        run = self.backend.run
-        for index in range(start, len(stacks[0])):
-            for array, stack in sources:
-                array[...] = stack[index]
-            run()
-            for output, array in results:
-                output[index] = array
+        results = list(zip(self._results, outputs, strict=True))
+        for number, output in results:
+            if not isinstance(number, np.ndarray):
+                output[start:] = number
+        self.backend.repeat(
+            {var: stacks[at][start:] for at, var in self._argument_vars.items()},
+            [(x, output[start:]) for x, output in results if isinstance(x, np.ndarray)],
+        )
 
     def _pack(self, values: list[Value]) -> Any:
         leaves = []

@@ -4,14 +4,13 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from autograd.compiler.passes.fusion import Group
 from autograd.compiler.passes.scheduling import last_reads, schedule
-from autograd.compiler.program import CONSTANT, VIEWS, Program, Var
+from autograd.compiler.program import CONSTANT, VIEWS, Array, Program, Var
 from autograd.primitives import shapes
 
-Array = NDArray[Any]
+__all__ = ["Array", "Memory"]
 _CACHE_LINE = 64
 
 
@@ -68,11 +67,6 @@ class Memory:
                 array = view(var, self[var.inputs[0]])
             self._arrays[var] = array
         return self._arrays[var]
-
-    def relocate(self, var: Var, array: Array) -> None:
-        """Keep a variable in this array and not in the buffer."""
-        assert var not in self._arrays, "its old place is already in use"
-        self._arrays[var] = array
 
     def picked(self, pick: Var) -> tuple[Array, Array]:
         """The whole buffer as a vector, and the indices in it of what `pick` picks."""

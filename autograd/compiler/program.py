@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from autograd.primitives import PRIMITIVES, Primitive, Settings, Shape, gathering, shapes
+
+Array = NDArray[Any]
 
 
 def _no_forward(*operands: Any, **settings: Any) -> Any:
@@ -18,7 +21,7 @@ def _no_forward(*operands: Any, **settings: Any) -> Any:
 
 INPUT = Primitive("input", _no_forward)  # settings: label
 CONSTANT = Primitive("constant", _no_forward)  # settings: value
-COPY = Primitive("copy", lambda x: x, elementwise=True)
+COPY = Primitive("copy", lambda x: x.copy(), elementwise=True)
 # A vector of elements from anywhere: its k-th is element `elements[k]` of input `sources[k]`.
 PICK = Primitive("pick", _no_forward)
 
@@ -104,12 +107,16 @@ def _line(var: Var, names: dict[Var, str]) -> str:
         return f"{declared} = {var.settings['label']}"
     if var.primitive is CONSTANT:
         return f"{declared} = {'constant' if var.shape else var.settings['value']!s}"
-    arguments = [names[source] for source in var.inputs]
+    return f"{declared} = {call_text(var, names)}"
+
+
+def call_text(var: Var, names: dict[Var, str]) -> str:
+    arguments = [names.get(source, "...") for source in var.inputs]
     if var.primitive is not PICK:
         arguments += [f"{name}={describe(value)}" for name, value in var.settings.items()]
     elif len(arguments) > 4:
         arguments[4:] = ["..."]
-    return f"{declared} = {var.primitive.name}({', '.join(arguments)})"
+    return f"{var.primitive.name}({', '.join(arguments)})"
 
 
 def describe(setting: Any) -> str:

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.memory import Array, address, aligned_bytes
+from autograd.compiler.memory import Array, Memory, address, aligned_bytes
 from autograd.compiler.native import blas, kernels
 from autograd.compiler.native.cache import kernel_address
 from autograd.compiler.native.kernels import DRIVER, ROW_LENGTH, TILE, Kernel
 from autograd.compiler.native.spelling import has_spelling, is_native
-from autograd.compiler.numpy_backend import NumpyBackend
-from autograd.compiler.numpy_calls import Call, spell
-from autograd.compiler.passes.fusion import ACCUMULATING, Group
-from autograd.compiler.program import Var, is_users
+from autograd.compiler.numpy_backend import evaluate
+from autograd.compiler.passes.batching import batch_scalars
+from autograd.compiler.passes.fusion import ACCUMULATING, Group, fuse
+from autograd.compiler.passes.layout import lay_out
+from autograd.compiler.program import PICK, Program, Var, call_text, is_users
+from autograd.compiler.runner import Runner
 from autograd.primitives import gathering, products, shapes
-from autograd.primitives.numpy_state import quietly
 
 _Driver = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
 
@@ -32,11 +33,15 @@ class _Row:
     arguments: list[Array] = field(default_factory=list)
     source: str | None = None  # None unless it is a kernel
     held: Any = None  # what must stay alive for the addresses to be good
-    calls: list[Call] | None = None  # the group as NumPy calls, once they have been needed
 
 
-class NumbaBackend(NumpyBackend):
-    def _prepare(self) -> None:
+class NumbaBackend(Runner):
+    def __init__(self, program: Program) -> None:
+        self.program = program = batch_scalars(lay_out(program))
+        self.memory = Memory(program, fuse(program))
+        self.inputs = {var: self.memory[var] for var in program.inputs}
+        self.results = [self.memory[var] for var in program.results]
+        self.nbytes = self.memory.buffer.size
         self._rows = [row for group in self.memory.groups for row in self._rows_for(group)]
         self._table = np.zeros((len(self._rows), ROW_LENGTH), np.int64)
         for line, row in zip(self._table, self._rows, strict=True):
@@ -50,16 +55,22 @@ class NumbaBackend(NumpyBackend):
         if left:
             self._run_with_numpy(left)
 
-    @quietly
+    @np.errstate(all="ignore")
     def _run_with_numpy(self, left: int) -> None:
         while left:
-            row = self._rows[-left]
-            if row.calls is None:
-                row.calls = self.calls_for(row.group)
-            for call in row.calls:
-                call()
+            self._interpret(self._rows[-left].group)
             left -= 1
             left = self._drive(self._start + (self._count - left) * ROW_LENGTH * 8, left)
+
+    def _interpret(self, group: Group) -> None:
+        values = {var: self.memory[var][()] for var in group.operands}
+        for var in group.members:
+            if var.primitive is PICK:
+                values[var] = np.take(*self.memory.picked(var))
+            else:
+                values[var] = evaluate(var, [values[source] for source in var.inputs])
+        for var in group.stored:
+            self.memory[var][...] = values[var]
 
     def _rows_for(self, group: Group) -> list[_Row]:
         memory, last = self.memory, group.members[-1]
@@ -104,7 +115,9 @@ class NumbaBackend(NumpyBackend):
             rows.append(_kernel_row(group, kernel))
         return rows
 
-    def source(self, names: dict[Var, str]) -> str:
+    @property
+    def source(self) -> str:
+        names = self.program.names()
         numbered: dict[str, str] = {}
         steps = []
         for row in self._rows:
@@ -116,7 +129,7 @@ class NumbaBackend(NumpyBackend):
             elif row.function:
                 steps.append(f"# BLAS: {made} from {what}")
             else:
-                steps += [f"# Python: {spell(var, names)}" for var in row.group.members]
+                steps += [f"# Python: {call_text(var, names)}" for var in row.group.members]
         texts = [text.replace("kernel", name, 1) for text, name in numbered.items()]
         return "\n".join([*steps, "", *texts])
 

@@ -74,6 +74,8 @@ def is_native(dtype: np.dtype[Any]) -> bool:
 
 def has_spelling(var: Var) -> bool:
     name = var.primitive.name
+    if var.dtype.kind == "b" and len({x.dtype for x in var.inputs}) > 1:
+        return False
     if is_users(var.primitive):
         return var.primitive.elementwise and not var.settings
     return (

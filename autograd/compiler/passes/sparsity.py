@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from autograd.compiler.memory import Array
-from autograd.compiler.program import CONSTANT, COPY, VIEWS, Program, Var, needed_for
-from autograd.primitives import Primitive, gathering, quick, shapes
+from autograd.compiler.program import CONSTANT, COPY, Array, Program, Var, needed_for
+from autograd.primitives import Primitive, gathering, shapes
 from autograd.primitives import elementwise as each
 
 _FEWEST_ELEMENTS = 8192
@@ -49,6 +48,10 @@ def _constant_in(var: Var) -> Array | None:
 
 def _is_zero(var: Var) -> bool:
     return var.primitive is CONSTANT and not np.any(var.settings["value"])
+
+
+def _keeps_zeros(factor: Array | None) -> bool:
+    return factor is not None and bool(np.all(np.isfinite(factor) & (factor != 0)))
 
 
 class _Rewriter:
@@ -108,7 +111,7 @@ class _Rewriter:
             return [x for x in var.inputs[1:] if not _is_zero(x)]
         if var.primitive in (each.multiply, each.divide):
             factor = _constant_in(var.inputs[1])
-            return [var.inputs[0]] if factor is not None and quick.is_plain_factor(factor) else []
+            return [var.inputs[0]] if _keeps_zeros(factor) else []
         return []
 
     def _moved(self, var: Var) -> _Sparse | None:
@@ -143,8 +146,6 @@ class _Rewriter:
                 return own.values
             inputs = [own.values, self._constant(np.searchsorted(places, own.places))]
             return self._vector(gathering.scatter, inputs, len(places), operand, shape=places.shape)
-        if operand.primitive in VIEWS:
-            self.body.append(operand := operand.copy())  # `gather` reads dense memory
         along = np.unravel_index(places, var.shape)[-len(operand.shape) :]
         indices = [self._constant(at % n) for at, n in zip(along, operand.shape, strict=True)]
         return self._vector(gathering.gather, [operand, *indices], len(places), operand)

@@ -1,4 +1,4 @@
-"""The NumPy backend's joined updates and quicker calls give eager mode's numbers."""
+"""Updates in place, choices and products give eager mode's numbers."""
 
 import numpy as np
 import pytest
@@ -33,20 +33,6 @@ def test_updates_that_look_alike_keep_their_order(plan):
 
     compiled = outcome(lambda step: autograd.compile(step, backend="numpy"))
     np.testing.assert_allclose(compiled, outcome(lambda step: step), rtol=1e-9, atol=1e-12)
-
-
-@pytest.mark.parametrize("count", [3, 5])
-def test_more_tensors_take_no_more_calls(count):
-    tensors = [Tensor(np.ones(size + 2)) for size in range(count)]
-
-    def step():
-        for x in tensors:
-            x.assign(2 * x + 1)
-
-    compiled = autograd.compile(step, backend="numpy")
-    compiled()
-    assert len(compiled._latest.backend._calls) == 2
-    assert all((x.data == 3).all() for x in tensors)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
