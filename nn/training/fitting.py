@@ -1,7 +1,7 @@
 """`fit`: checking what it is given, and setting the loop going."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import autograd
@@ -15,7 +15,7 @@ from nn.training.examples import Batches, Examples
 from nn.training.history import History
 from nn.training.loop import STEPS_PER_SNAPSHOT, Callback, Loop, Metric
 from nn.training.metrics import suited_to
-from nn.training.prediction import in_mode, inputs_for, refuse_unless_module
+from nn.training.prediction import inputs_for, refuse_unless_module
 from nn.training.progress import progress_bar
 from nn.training.resuming import RunFile
 from nn.training.stepping import BACKENDS, Loss, Penalty, Step, Stepper, backend_for
@@ -96,8 +96,7 @@ def fit(
     elif backend is None:
         backend = backend_for(epochs * batches.whole, sum(w.size for w in model.parameters()))
 
-    # A model in training mode may have layers that were put in evaluation mode on purpose.
-    with autograd.enable_grad(), nullcontext() if model.training else in_mode(model, training=True):
+    with autograd.enable_grad(), _in_training_mode(model):
         loop = Loop(
             stepper=Stepper(step, backend),
             batches=batches,
@@ -112,6 +111,19 @@ def fit(
         with progress_bar(progress, loop.history, epochs) as show:
             loop.run(epochs, show)
     return loop.history
+
+
+@contextmanager
+def _in_training_mode(model: Module) -> Iterator[None]:
+    """A model that is training already is left alone: a layer may be evaluating on purpose."""
+    modes = [] if model.training else [(module, module.training) for module in model.modules()]
+    try:
+        if modes:
+            model.train()
+        yield
+    finally:
+        for module, mode in modes:
+            module.training = mode
 
 
 def _require_function(name: str, value: Any, example: str) -> None:

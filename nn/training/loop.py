@@ -147,8 +147,7 @@ class Loop:
 
     def _measure_on(self, examples: Examples, prefix: str) -> None:
         step, y = self.stepper.step, examples.gather(examples.y)
-        modules, _ = self.stepper.parts()
-        with evaluating(step.model, modules), np.errstate(all="ignore"):
+        with evaluating(step.model), np.errstate(all="ignore"):
             prediction = outputs(step.model, examples.x, examples.rows)
             if prefix:
                 several = isinstance(prediction, tuple)

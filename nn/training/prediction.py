@@ -1,7 +1,5 @@
 """Running a model on any amount of data."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +12,7 @@ from nn.layers.containers import Residual, Sequential
 from nn.layers.linear import Linear, Neuron
 from nn.layers.normalization import BatchNorm1d, Standardize
 from nn.module import Module
+from nn.module import evaluating as evaluating
 
 # Images and sequences grow many times over inside a model, so fewer of them go at once.
 _TABLE_ROWS, _OTHER_ROWS = 1024, 64
@@ -27,7 +26,7 @@ def predict(model: Module, x: Any, *, batch_size: int | None = None) -> Any:
     refuse_unless_module(model, "predict")
     if batch_size is not None:
         batch_size = whole_number("batch_size", batch_size)
-    with in_mode(model, training=False), autograd.no_grad():
+    with evaluating(model):
         return outputs(model, inputs_for(model, checked_array(x)), batch_size=batch_size)
 
 
@@ -89,34 +88,6 @@ def _input_width(layer: Module) -> int | None:
     if isinstance(layer, BatchNorm1d):
         return layer.num_features
     return layer.mean.size if isinstance(layer, Standardize) else None
-
-
-@contextmanager
-def in_mode(model: Module, *, training: bool, modules: Sequence[Module] = ()) -> Iterator[None]:
-    """Switch to training or evaluation mode, and put each layer's own mode back afterwards.
-
-    Pass `model.modules()` if it is at hand: the search takes as long as a small forward pass.
-    """
-    modes = [(module, module.training) for module in modules or model.modules()]
-    others = [module for module, before in modes if before != training]
-    try:
-        if others and type(model).train is not Module.train:
-            model.train(training)
-        else:
-            for module in others:
-                module.training = training
-        yield
-    finally:
-        for module, before in modes:
-            if module.training != before:
-                module.training = before
-
-
-@contextmanager
-def evaluating(model: Module, modules: Sequence[Module] = ()) -> Iterator[None]:
-    """Evaluation mode and no graph, for the length of a `with` block."""
-    with in_mode(model, training=False, modules=modules), autograd.no_grad():
-        yield
 
 
 def refuse_unless_module(model: Any, function: str) -> None:

@@ -1,0 +1,179 @@
+"""The search for the layers, parameters and buffers inside a module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from autograd import Tensor
+from nn.module.contents import ATOMS, Route, contents, is_from_library, is_ours, slots
+from nn.module.parameter import Parameter
+from nn.module.reading import carries, names_written
+
+# Objects within objects. A linked list or a tree of data is not followed to its end.
+MOST_OBJECTS_DEEP = 12
+
+
+class Owner:
+    """What the search needs of a module."""
+
+    __slots__ = ()
+    _left_by_forward: frozenset[str] = frozenset()  # attributes that `forward` was first to fill
+    _stand_ins: frozenset[int] = frozenset()  # ids of tensors in a parameter's place, in a twin
+
+    def _attributes(self) -> Iterable[tuple[str, Any]]:
+        return vars(self).items()
+
+
+class Member(NamedTuple):
+    """A layer or a tensor, and where it was found."""
+
+    path: str
+    thing: Any
+    route: Route
+    owner: Owner
+    attribute: str
+
+
+def is_parameter(member: Member) -> bool:
+    tensor, owner = member.thing, member.owner
+    if isinstance(tensor, Parameter) or id(tensor) in owner._stand_ins:
+        return True
+    is_plain_leaf = tensor.is_leaf and member.attribute not in owner._left_by_forward
+    return bool(is_plain_leaf and tensor.requires_grad)
+
+
+def attributes(module: Owner) -> Iterator[tuple[str, Any]]:
+    """A module's own attributes."""
+    yield from module._attributes()
+    if not is_ours(type(module), inherited=False):
+        yield from slots(module)
+
+
+def class_attributes(module: Owner) -> Iterator[tuple[str, Any]]:
+    """The layers and parameters that a module's class holds."""
+    for kind in type(module).__mro__[:-1]:
+        if not is_ours(kind, inherited=False):
+            for name, value in vars(kind).items():
+                if isinstance(value, Owner | Parameter) and name not in vars(module):
+                    yield name, value
+
+
+def unpack(
+    path: str,
+    value: Any,
+    route: Route = Route.PLAIN,
+    within: tuple[int, ...] = (),
+    opened: set[int] | None = None,
+    in_library: bool = False,
+) -> Iterator[tuple[str, Any, Route]]:
+    """The modules and tensors in an attribute, without looking inside those."""
+    if isinstance(value, Owner | Tensor):
+        yield path, value, route
+        return
+    opened = set() if opened is None else opened
+    if id(value) in within or id(value) in opened or (route and len(within) > MOST_OBJECTS_DEEP):
+        return
+    # One library's object leads to the next, and from a logger one could reach the whole program.
+    is_library = is_from_library(type(value))
+    if is_library and in_library:
+        return
+    step, items = contents(value)
+    if route := max(route, step):
+        opened.add(id(value))
+    for key, item in items:
+        if isinstance(key, Owner):
+            yield path, key, Route.UNNAMED
+        if type(item) not in ATOMS:
+            longer = path if key is None else f"{path}.{key}"
+            inner = (*within, id(value))
+            yield from unpack(longer, item, route, inner, opened, in_library or is_library)
+
+
+def holds_state(value: Any) -> bool:
+    return any(isinstance(x, Owner) or x.is_leaf for _, x, _ in unpack("", value))
+
+
+def members(module: Owner, tensors: bool = True) -> Iterator[Member]:
+    """The modules, and the tensors if wanted, that this module holds itself."""
+    for name, value in attributes(module):
+        if type(value) in ATOMS:
+            continue
+        for path, thing, route in unpack(name, value):
+            if isinstance(thing, Owner) or (tensors and _is_state(thing, route, module, name)):
+                yield Member(path, thing, route, module, name)
+    for name, value in class_attributes(module):
+        if tensors or isinstance(value, Owner):
+            yield Member(name, value, Route.HELD, module, name)
+
+
+def _is_state(tensor: Tensor, route: Route, module: Owner, attribute: str) -> bool:
+    """Whether a tensor belongs to the model, and is not data or a result that `forward` kept."""
+    if isinstance(tensor, Parameter) or id(tensor) in module._stand_ins:
+        return True
+    if route >= Route.CAPTURED:
+        return False
+    if attribute in module._left_by_forward:
+        return carries(type(module), attribute)
+    # A running mean that was never detached is still a running mean.
+    return tensor.is_leaf or attribute in names_written(type(module))
+
+
+def walk(root: Owner, *, tensors: bool = True, repeats: bool = False) -> list[Member]:
+    """Everything inside, depth first. With `repeats`, what is shared comes under each name.
+
+    A less plain route counts only for what no plainer one leads to. So a closure that uses one of
+    the model's layers gives that layer no second name.
+    """
+    claimed: dict[int, Route] = {}
+    for route in Route:
+        search = _Search(root, tensors, repeats, route, claimed)
+        search.enter(root, "", Route.PLAIN)
+        if not search.passed_over:
+            break
+        claimed = {id(member.thing): route for member in search.found} | claimed
+    for member in search.found if route is Route.UNNAMED else ():
+        if member.route is Route.UNNAMED:
+            holder = type(dict(attributes(member.owner))[member.attribute]).__name__
+            raise TypeError(
+                f"{member.attribute} is a {holder} that holds a {type(member.thing).__name__} "
+                "with no name or order to save it by; keep it in a list, or as a dict's value"
+            )
+    return search.found
+
+
+class _Search:
+    """One pass over a model, by routes up to `limit`."""
+
+    def __init__(
+        self, root: Owner, tensors: bool, repeats: bool, limit: Route, claimed: dict[int, Route]
+    ) -> None:
+        self.root, self.tensors, self.repeats = root, tensors, repeats
+        self.limit, self.claimed = limit, claimed
+        self.found: list[Member] = []
+        self.seen: set[int] = set()
+        self.passed_over = False
+
+    def enter(self, module: Owner, prefix: str, route_here: Route) -> None:
+        self.seen.add(id(module))
+        for path, thing, own_route, _, attribute in members(module, self.tensors):
+            route = max(own_route, route_here)
+            if id(thing) in self.seen or self.claimed.get(id(thing), route) < own_route:
+                continue
+            if route > self.limit:
+                self.passed_over = True
+                continue
+            if own_route >= Route.CAPTURED and isinstance(thing, Owner) and self._owns_root(thing):
+                continue  # `lambda x: self.scale * x` does not make `self` a part of its own layer
+            self.found.append(Member(prefix + path, thing, route, module, attribute))
+            if isinstance(thing, Owner):
+                self.enter(thing, f"{prefix}{path}.", route)
+            elif not self.repeats:
+                self.seen.add(id(thing))
+        if self.repeats:
+            self.seen.remove(id(module))
+
+    def _owns_root(self, module: Owner) -> bool:
+        search = _Search(module, False, False, Route.HELD, {})
+        search.enter(module, "", Route.PLAIN)
+        return id(self.root) in search.seen

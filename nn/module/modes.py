@@ -1,0 +1,48 @@
+"""What each thread and asyncio task decides for itself: evaluation mode, and who sees outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import autograd
+
+if TYPE_CHECKING:
+    from nn.module.base import Module
+
+Observer: TypeAlias = Callable[["Module", Any], None]
+
+observers: ContextVar[tuple[Observer, ...]] = ContextVar("observers", default=())
+# None while each layer goes by its own flag. Otherwise only these are in training mode, by id.
+still_training: ContextVar[dict[int, Module] | None] = ContextVar("still_training", default=None)
+
+
+@contextmanager
+def observing(observer: Observer) -> Iterator[None]:
+    """Call `observer(module, output)` after each call of a module, in this thread or task."""
+    token = observers.set((*observers.get(), observer))
+    try:
+        yield
+    finally:
+        observers.reset(token)
+
+
+@contextmanager
+def in_evaluation_mode(model: Module) -> Iterator[None]:
+    """Layers evaluate in this thread or task. No flag is written, so other threads see nothing."""
+    token = still_training.set({})
+    try:
+        if model._has_own_train():  # it may keep a layer training, as Monte Carlo dropout does
+            model.train(False)
+        yield
+    finally:
+        still_training.reset(token)
+
+
+@contextmanager
+def evaluating(model: Module) -> Iterator[None]:
+    """Evaluation mode and no graph, for the length of a `with` block."""
+    with in_evaluation_mode(model), autograd.no_grad():
+        yield
