@@ -95,7 +95,7 @@ def fresh_leaf(tensor: Tensor) -> Tensor:
 
 
 def twin_of(model: M, replace: Callable[[Tensor], Tensor] = fresh_leaf) -> tuple[M, dict[int, Any]]:
-    """A twin with `replace(tensor)` for each parameter and buffer, and the copies by original id."""
+    """A twin with `replace(tensor)` for each of its tensors, and the copies by original id."""
     found = walk(model)
     modules = [model, *[x.thing for x in found if isinstance(x.thing, Module)]]
     tensors = [x for x in found if isinstance(x.thing, Tensor)]

@@ -58,10 +58,10 @@ def load_state(module: Owner, state: Mapping[str, Any], strict: bool) -> None:
     made: list[tuple[Owner, str, Tensor]] = []
     for name in sorted(state, key=own.__contains__):  # the unexpected ones first
         member = own.get(name)
-        if member is None or _is_late(member) or not member.thing.is_leaf:
-            if place := _late_place(module, name, state[name], member):
-                made.append((*place, Tensor(as_tensor(state[name]))))
-                continue
+        is_fixed = member is not None and member.thing.is_leaf and not _is_late(member)
+        if not is_fixed and (place := _late_place(module, name, state[name], member)):
+            made.append((*place, Tensor(as_tensor(state[name]))))
+            continue
         if member is None:
             problems += [f"{name} is unexpected"] * strict
             continue

@@ -10,22 +10,27 @@ from typing import Any
 import numpy as np
 
 import autograd
-from nn.data import Array, rows_per_chunk, take_rows
+from nn.data import Array, Inputs, Source, rows_per_chunk, sources_of, take_inputs, take_rows
+from nn.data.arrays import CHUNK_BYTES
+from nn.data.sources import SlicedRows
+
+# Shuffled rows come from all over a file, so fewer and larger chunks mean fewer passes over it.
+_CHUNKS_PER_FILE, _MOST_CHUNK_BYTES = 16, 64 * 2**20
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Some rows of checked arrays. The arrays stay where they are, so a split copies nothing."""
+    """Some rows of checked data. The data stays where it is, so a split copies nothing."""
 
-    x: Array
-    y: Array
+    x: Inputs
+    y: Source
     weights: Array | None = None
     rows: Array | None = None  # None for all of them
 
     def __len__(self) -> int:
-        return len(self.x if self.rows is None else self.rows)
+        return len(self.y if self.rows is None else self.rows)
 
-    def gather(self, array: Array) -> Array:
+    def gather(self, array: Source) -> Array:
         """These examples' rows of `y` or `weights`."""
         return take_rows(array, slice(None) if self.rows is None else self.rows)
 
@@ -59,12 +64,12 @@ class Batches:
     def __init__(self, examples: Examples, size: int, least_rows: int, most_batches: int) -> None:
         self.examples = examples
         self.size = size = min(size, len(examples))
-        self.arrays = [a for a in (examples.x, examples.y, examples.weights) if a is not None]
+        self._targets = [a for a in (examples.y, examples.weights) if a is not None]
         self.whole, left_over = divmod(len(examples), size)
         if 0 < left_over < least_rows:  # they join the batch before them
             self.whole -= 1
         self.count = self.whole + bool(left_over)
-        fitting = min(map(rows_per_chunk, self.arrays)) // size
+        fitting = min(map(_rows_at_once, sources_of(examples.x) + self._targets)) // size
         self.chunk_rows = size * max(1, min(fitting, most_batches))
 
     def chunks(self, shuffle: bool) -> Iterator[list[Array]]:
@@ -82,4 +87,12 @@ class Batches:
             yield self._take(rows[None, end:])
 
     def _take(self, rows: Array) -> list[Array]:
-        return [take_rows(array, rows) for array in self.arrays]
+        """The inputs, then the targets, then the weights if there are any."""
+        inputs: list[Any] = sources_of(take_inputs(self.examples.x, rows))
+        return inputs + [take_rows(array, rows) for array in self._targets]
+
+
+def _rows_at_once(source: Source) -> int:
+    share = source.size * source.itemsize // _CHUNKS_PER_FILE
+    size = min(share, _MOST_CHUNK_BYTES) if isinstance(source, SlicedRows) else 0
+    return rows_per_chunk(source, max(size, CHUNK_BYTES))

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 import autograd
 import optim
-from nn.data import checked_pair, checked_weights, refuse_other_columns
+from nn.data import checked_examples, checked_weights, column_names, refuse_other_columns
 from nn.layers.common import whole_number
 from nn.layers.normalization import BatchNorm1d
 from nn.module import Module
@@ -15,11 +18,12 @@ from nn.training.examples import Batches, Examples
 from nn.training.history import History
 from nn.training.loop import STEPS_PER_SNAPSHOT, Callback, Loop, Metric
 from nn.training.metrics import suited_to
-from nn.training.prediction import inputs_for, refuse_unless_module
 from nn.training.progress import progress_bar
 from nn.training.resuming import RunFile
-from nn.training.stepping import BACKENDS, Loss, Penalty, Step, Stepper, backend_for
+from nn.training.step import Loss, Penalty, Step
+from nn.training.stepping import BACKENDS, Stepper, backend_for
 from nn.training.stopping import EarlyStopping
+from nn.training.suiting import inputs_for, refuse_unknown_columns, refuse_unless_module
 
 
 def fit(
@@ -52,7 +56,8 @@ def fit(
     of an earlier epoch (or, in a long one, to a whole step), and the exception is passed on.
 
     Args:
-        x, y: Arrays, lists, DataFrames or memory maps, with one row per example.
+        x, y: Arrays, lists, DataFrames, sparse matrices, memory maps or HDF5 datasets, with one
+            row per example. `x` may be a dict of those, which `forward` gets by keyword.
         loss: `loss(prediction, target)`, such as `nn.cross_entropy`.
         optimizer: Adam with its defaults, if not given.
         batch_size: Rows per step; None for the full batch.
@@ -85,10 +90,12 @@ def fit(
     stopping = None
     if patience is not None:
         stopping = EarlyStopping(whole_number("patience", patience), min_delta)
-    step = Step(model, loss, _optimizer_for(model, optimizer, schedule), penalty, max_grad_norm)
+    optimizer = _optimizer_for(model, optimizer, schedule)
 
     file = RunFile(checkpoint, resume)
     training, held_out = _examples(model, x, y, sample_weight, validation)
+    keywords = tuple(training.x) if isinstance(training.x, dict) else ()
+    step = Step(model, loss, optimizer, penalty, max_grad_norm, keywords)
     size = len(training) if batch_size is None else whole_number("batch_size", batch_size)
     batches = Batches(training, size, _least_rows(model, training, size), STEPS_PER_SNAPSHOT)
     if backend is None and file.earlier:
@@ -108,6 +115,8 @@ def fit(
             callback=callback,
         )
         file.attach(loop)
+        if columns := column_names(x):
+            model._columns = columns
         with progress_bar(progress, loop.history, epochs) as show:
             loop.run(epochs, show)
     return loop.history
@@ -155,26 +164,30 @@ def _examples(
     model: Module, x: Any, y: Any, sample_weight: Any, validation: Any
 ) -> tuple[Examples, Examples | None]:
     """The examples to train on, and those to validate on."""
-    inputs, targets = checked_pair(x, y)
-    weights = None if sample_weight is None else checked_weights(sample_weight, len(inputs))
+    refuse_unknown_columns(model, x, only_reordered=True)  # other names may mean a new task
+    inputs, targets = checked_examples(x, y)
+    weights = None if sample_weight is None else checked_weights(sample_weight, len(targets))
     examples = Examples(inputs_for(model, inputs), targets, weights)
     if validation is None:
         return examples, None
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
-    if not (is_pair and hasattr(validation[0], "__len__")):
+    if not is_pair or isinstance(validation[0], Real | np.bool_):
         return examples.split(validation)
     names = ("validation x", "validation y")
-    for ours, theirs, name in zip((x, y), validation, names, strict=True):
-        refuse_other_columns(ours, theirs, name)
-    inputs, targets = checked_pair(validation[0], validation[1], names)
-    return examples, Examples(inputs_for(model, inputs), targets)
+    refuse_other_columns(column_names(x), validation[0], names[0])
+    refuse_other_columns(column_names(y), validation[1], names[1], only_reordered=True)
+    others, targets = checked_examples(validation[0], validation[1], names)
+    if isinstance(inputs, dict) and (not isinstance(others, dict) or set(others) != set(inputs)):
+        raise ValueError(f"validation x must be a dict with the keys of x: {list(inputs)}")
+    return examples, Examples(inputs_for(model, others), targets)
 
 
 def _least_rows(model: Module, training: Examples, batch_size: int) -> int:
     """Batch normalization cannot measure the spread of a single row."""
-    norms = [module for module in model.modules() if isinstance(module, BatchNorm1d)]
-    measures = any(norm.training or not model.training for norm in norms)
-    if measures and min(batch_size, len(training)) == 1 and training.x.ndim <= 2:
+    norms = [module for module in model.modules() if hasattr(module, "running_mean")]
+    is_table = not isinstance(training.x, dict) and training.x.ndim <= 2
+    measures = any(isinstance(x, BatchNorm1d) and (x.training or not model.training) for x in norms)
+    if measures and is_table and min(batch_size, len(training)) == 1:
         raise ValueError(
             "BatchNorm1d needs at least two rows in each batch, so batch_size and the number of "
             f"samples must be 2 or more, not {batch_size} and {len(training)}"

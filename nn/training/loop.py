@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import optim
-from autograd import as_tensor
+from autograd import as_tensor, trees
 from nn.data import Array, shaped_like
+from nn.module import evaluating
 from nn.training.checkpoints import Snapshot
 from nn.training.examples import Batches, Examples
 from nn.training.history import History
-from nn.training.prediction import evaluating, outputs
+from nn.training.prediction import outputs
 from nn.training.stepping import Stepper
 from nn.training.stopping import EarlyStopping
 
@@ -150,8 +151,7 @@ class Loop:
         with evaluating(step.model), np.errstate(all="ignore"):
             prediction = outputs(step.model, examples.x, examples.rows)
             if prefix:
-                several = isinstance(prediction, tuple)
-                tensors = tuple(map(as_tensor, prediction)) if several else as_tensor(prediction)
+                tensors = trees.map_leaves(lambda x: x if x is None else as_tensor(x), prediction)
                 weights = examples.weights
                 given = None if weights is None else as_tensor(examples.gather(weights))
                 self.history.val_loss.append(step.loss_of(tensors, as_tensor(y), given).item())

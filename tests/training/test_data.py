@@ -1,9 +1,11 @@
+import pickle
 import tracemalloc
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import autograd
 import nn
@@ -18,7 +20,24 @@ def read_only(array):
     return array
 
 
+class OnlySlices:
+    """The least that a source can offer. It notes the most rows that were read at once."""
+
+    def __init__(self, array):
+        self._array, self.most = array, 0
+
+    def __len__(self):
+        return len(self._array)
+
+    def __getitem__(self, rows):
+        self.most = max(self.most, rows.stop - rows.start)
+        return self._array[rows]
+
+
 FORMS = {
+    "sparse": lambda a: sparse.coo_matrix(a.reshape(len(a), -1)),
+    "sparse booleans": lambda a: sparse.csr_array(a.reshape(len(a), -1).astype(bool)),
+    "only slices": OnlySlices,
     "lists": lambda a: a.tolist(),
     "int64": lambda a: a.astype(np.int64),
     "uint8": lambda a: a.astype(np.uint8),
@@ -77,6 +96,10 @@ def test_a_flat_list_is_one_feature_or_one_index(fresh, fit):
         (pd.DataFrame({"a": [1, 2], "day": pd.date_range("2020", periods=2)}), [0, 1], "'day'"),
         (np.empty((0, 2)), [], "no rows"),
         (np.ones((3, 2)), [0, 1], "x has 3 rows but y has 2"),
+        (sparse.csr_array([[0, 0], [0, np.nan]]), [0, 1], "NaN in column 1, row 1"),
+        (OnlySlices(np.r_[np.ones((2000, 2)), [[1, np.inf]]]), [0] * 2001, "column 1, row 2000"),
+        ({"x": np.ones((2, 2)), "z": [1]}, [0, 1], r"x\['x'\] has 2 rows but x\['z'\] has 1"),
+        ({"age": [1, 2], "size": [3, 4]}, [0, 1], r"takes \['x'\], and x has \['age', 'size'\]"),
         ("data.csv", [0, 1], "not a single str"),
     ],
 )
@@ -105,3 +128,81 @@ def test_a_memory_map_is_never_copied_whole(tmp_path, fresh, fit, dtype, order):
     finally:
         tracemalloc.stop()
     assert peak < 0.75 * x.nbytes
+
+
+def peak_bytes(action):
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_hdf5_is_read_a_part_at_a_time_and_trains_as_an_array(tmp_path, fresh, fit, assert_same):
+    h5py = pytest.importorskip("h5py")
+    x = np.random.default_rng(0).normal(size=(16_000, 500)).astype(np.float32)
+    y = (x[:, 0] > 0).astype(np.int8)
+    options = {"epochs": 1, "batch_size": 256, "validation": 0.2, "backend": "eager"}
+    expected = fresh([500, 2])
+    history = fit(expected, x, y, **options)
+    with h5py.File(tmp_path / "data.h5", "w") as file:
+        file["x"], file["y"] = x, y
+        model, found = fresh([500, 2]), []
+        train = lambda: found.append(fit(model, file["x"], file["y"], **options))  # noqa: E731
+        assert peak_bytes(train) < x.nbytes / 2
+        assert peak_bytes(lambda: found.append(nn.predict(model, file["x"]))) < x.nbytes / 2
+    assert_same(model, expected)
+    assert found[0].val_loss == history.val_loss
+    np.testing.assert_allclose(found[1], nn.predict(expected, x), atol=1e-6)
+
+
+def test_a_wide_sparse_matrix_is_never_dense(fresh, fit):
+    rows, columns = 1000, 2**17
+    x = sparse.csr_array((np.ones(rows, "f4"), (range(rows), range(rows))), (rows, columns))
+    model = fresh([columns, 2])
+    train = lambda: fit(model, x, [0] * rows, epochs=1, validation=0.1, backend="eager")  # noqa: E731
+    assert peak_bytes(train) < rows * columns * 4 / 5
+
+
+class TwoInputs(nn.Module):
+    def __init__(self):
+        self.words, self.layer = nn.Embedding(2, 2), nn.Linear(2, 2)
+
+    def forward(self, numbers, word, *, hidden):
+        return autograd.where(~hidden[:, None], self.words(word), 0) + self.layer(numbers)
+
+
+def test_a_dict_of_inputs_goes_by_keyword(fit, mode, assert_same):
+    x = {"hidden": X[:, 0] > 0, "word": X[:, 2].astype(int), "numbers": sparse.csr_array(X[:, :2])}
+    autograd.manual_seed(0)
+    model = TwoInputs()
+    held = dict(reversed(x.items()))
+    history = fit(model, x, Y, validation=(held, Y), sample_weight=1 + Y, backend=mode)
+    assert history.backend == mode
+
+    autograd.manual_seed(0)
+    inner = TwoInputs()
+    joined = nn.Sequential(lambda x: inner(x[:, :2], x[:, 2], hidden=x[:, 0] > 0))
+    fit(joined, X, Y, sample_weight=1 + Y)
+    assert_same(model, inner, 1e-5)
+    outputs = nn.predict(model, x, batch_size=7)
+    np.testing.assert_allclose(outputs, nn.predict(joined, X), atol=1e-5)
+    assert history.val_loss[-1] == pytest.approx(nn.cross_entropy(outputs, Y).item(), rel=1e-5)
+
+
+def test_predict_and_a_later_fit_hold_a_table_to_the_columns_of_training(fresh, fit):
+    table, model = pd.DataFrame(X, columns=list("abc")), fresh([3, 2])
+    fit(model, table, Y)
+    expected = nn.predict(model, table)
+    for unnamed in X, pd.DataFrame(X):
+        np.testing.assert_array_equal(nn.predict(model, unnamed), expected)
+    for each in model, pickle.loads(pickle.dumps(model)), nn.Sequential(model, nn.Softmax()):
+        with pytest.raises(ValueError, match=r"another order.*\['a', 'b', 'c'\]"):
+            nn.predict(each, table[list("cba")])
+    with pytest.raises(ValueError, match=r"lacks \['b'\], and adds \['z'\]"):
+        nn.predict(model, table.rename(columns={"b": "z"}))
+    with pytest.raises(ValueError, match="another order"):
+        fit(model, table[list("cba")], Y)
+    fit(model, table.add_prefix("new "), Y)
+    assert nn.predict(model, table.add_prefix("new ")).shape == expected.shape

@@ -1,9 +1,6 @@
-"""Turning data as people hold it (lists, DataFrames, memory maps, ...) into clean arrays.
+"""Checking data that is in memory, or mapped into it, and saying where its faults are."""
 
-`checked_array` and `checked_pair` find faults without copying an array. `take_rows` then makes
-one clean batch at a time, so a large or memory-mapped array is never held twice.
-"""
-
+from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
@@ -12,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from autograd import Tensor
+from nn.data.columns import column_labels
 
 Array: TypeAlias = NDArray[Any]
 
@@ -20,34 +18,46 @@ CHUNK_BYTES = 2 * 2**20
 _NUMBERS = (Real, Decimal, np.bool_)
 
 
-def checked_array(data: Any, name: str = "x") -> Array:
-    """`data` as an array of finite numbers with a row per example, or an error that says where."""
-    columns = _column_names(data)
-    array = _as_array(data, name)
+def checked_array(data: Any, name: str = "x", *, first_row: int = 0) -> Array:
+    """`data` as an array of finite numbers with a row per example, or an error that says where.
+
+    `first_row` is the number of its first row, if it is a part of larger data.
+    """
+    array = data if type(data) is np.ndarray and not data.dtype.names else _as_array(data, name)
     if array.ndim == 0:
         raise TypeError(
             f"{name} must be an array, a list or a DataFrame with one row per example, "
             f"not a single {type(data).__name__}"
         )
-    if array.size == 0:
-        missing = "columns" if len(array) else "rows"
-        raise ValueError(f"{name} has no {missing}: its shape is {array.shape}")
+    refuse_empty(array.shape, name)
     if array.dtype.kind not in "fiub":
-        array = _as_floats(array, name, columns)
-    if array.dtype.kind == "f":
-        _refuse_non_finite(array, name, columns)
+        array = _as_floats(array, name, column_labels(data), first_row)
+    if array.dtype.kind == "f" and (place := _first_non_finite(array)):
+        shifted = (first_row + place[0], *place[1:])
+        raise non_finite_error(name, array[place], shifted, column_labels(data))
     return array
 
 
 def checked_pair(x: Any, y: Any, names: tuple[str, str] = ("x", "y")) -> tuple[Array, Array]:
-    """Check inputs and targets, and that there are as many of one as of the other."""
+    """Check two arrays, and that they have as many rows."""
     x, y = checked_array(x, names[0]), checked_array(y, names[1])
-    if len(x) != len(y):
-        raise ValueError(
-            f"{names[0]} has {len(x)} rows but {names[1]} has {len(y)}; "
-            "they need one row each per example"
-        )
+    refuse_other_lengths({names[0]: len(x), names[1]: len(y)})
     return x, y
+
+
+def refuse_other_lengths(lengths: Mapping[str, int]) -> None:
+    (first, rows), *others = lengths.items()
+    for name, length in others:
+        if length != rows:
+            raise ValueError(
+                f"{first} has {rows} rows but {name} has {length}; "
+                "they need one row each per example"
+            )
+
+
+def refuse_empty(shape: tuple[int, ...], name: str) -> None:
+    if 0 in shape:
+        raise ValueError(f"{name} has no {'columns' if shape[0] else 'rows'}: its shape is {shape}")
 
 
 def checked_weights(weights: Any, rows: int) -> Array:
@@ -60,33 +70,6 @@ def checked_weights(weights: Any, rows: int) -> Array:
     return array.reshape(rows).astype(np.float64)
 
 
-def refuse_other_columns(x: Any, other: Any, name: str) -> None:
-    """Columns are read by position, so two tables must not hold them in different orders."""
-    ours, theirs = _column_names(x), _column_names(other)
-    if ours and theirs and ours != theirs and set(ours) == set(theirs):
-        raise ValueError(f"{name} has its columns in another order; select them as {ours}")
-
-
-def take_rows(array: Array, rows: slice | Array = slice(None)) -> Array:
-    """Some rows of a checked array: contiguous, and float32, float64 or int64.
-
-    Booleans and short integers become floats, because arithmetic on them wraps around.
-    """
-    # `take` is the quicker, but it would first copy the whole of an array that is not contiguous.
-    if isinstance(rows, slice) or not (array.flags.c_contiguous and array.flags.aligned):
-        taken = array[rows]
-    else:
-        taken = array.take(rows, axis=0)
-    if array.itemsize <= 2 or (array.dtype.kind == "f" and array.itemsize == 4):
-        return np.ascontiguousarray(taken, np.float32)
-    return np.ascontiguousarray(taken, np.int64 if array.dtype.kind == "i" else np.float64)
-
-
-def rows_per_chunk(array: Array) -> int:
-    """How many rows come to about `CHUNK_BYTES`, once taken."""
-    return max(1, CHUNK_BYTES // (array[:1].size * max(array.itemsize, 4)))
-
-
 def shaped_like(target: Any, prediction: Any) -> Any:
     """Give a target of shape (n,) or (n, 1) the shape of a prediction that is the other.
 
@@ -96,12 +79,6 @@ def shaped_like(target: Any, prediction: Any) -> Any:
     if shape is not None and (shape == (*target.shape, 1) or (*shape, 1) == target.shape):
         return target.reshape(shape)
     return target
-
-
-def _column_names(data: Any) -> list[Any] | None:
-    if isinstance(data, np.ndarray):
-        return list(data.dtype.names) if data.dtype.names else None
-    return list(data.columns) if hasattr(data, "columns") else None
 
 
 def _as_array(data: Any, name: str) -> Array:
@@ -128,7 +105,7 @@ def _as_array(data: Any, name: str) -> Array:
     return array
 
 
-def _as_floats(array: Array, name: str, columns: list[Any] | None) -> Array:
+def _as_floats(array: Array, name: str, columns: list[Any] | None, first_row: int) -> Array:
     if array.dtype.kind != "O" or not all(
         issubclass(kind, _NUMBERS) for kind in set(map(type, array.flat))
     ):
@@ -138,26 +115,33 @@ def _as_floats(array: Array, name: str, columns: list[Any] | None) -> Array:
             if isinstance(item, np.ndarray | list | tuple) and array.ndim == 1:
                 return checked_array(array.tolist(), name)  # a column whose cells are the rows
             shown = item.item() if isinstance(item, np.str_ | np.bytes_) else item
+            where = _describe((first_row + place[0], *place[1:]), columns)
             raise ValueError(
-                f"{name} holds {shown!r} in {_describe(place, columns)}, which is not a real "
+                f"{name} holds {shown!r} in {where}, which is not a real "
                 "number. Fill in missing values, and encode text and dates as numbers "
                 "(pandas.get_dummies for features, numpy.unique(y, return_inverse=True) for labels)"
             )
     return array.astype(np.float64)
 
 
-def _refuse_non_finite(array: Array, name: str, columns: list[Any] | None) -> None:
-    length = rows_per_chunk(array)
+def _first_non_finite(array: Array) -> tuple[Any, ...] | None:
+    length = max(1, CHUNK_BYTES * len(array) // array.nbytes)
     for start in range(0, len(array), length):
         finite = np.isfinite(array[start : start + length])
-        if not finite.all():
+        if np.count_nonzero(finite) < finite.size:
             row, *rest = np.unravel_index(finite.argmin(), finite.shape)
-            place = (start + row, *rest)
-            found = "NaN" if np.isnan(array[place]) else "an infinity"
-            raise ValueError(
-                f"{name} holds {found} in {_describe(place, columns)}; "
-                "drop such rows, or fill in the values"
-            )
+            return start + row, *rest
+    return None
+
+
+def non_finite_error(
+    name: str, value: Any, place: tuple[Any, ...], columns: list[Any] | None
+) -> ValueError:
+    found = "NaN" if np.isnan(value) else "an infinity"
+    return ValueError(
+        f"{name} holds {found} in {_describe(place, columns)}; "
+        "drop such rows, or fill in the values"
+    )
 
 
 def _describe(place: tuple[Any, ...], columns: list[Any] | None) -> str:
