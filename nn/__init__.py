@@ -8,21 +8,27 @@ import autograd
 if not getattr(autograd, "IS_GLASSGRAD", False):
     raise ImportError(
         "nn needs glassgrad's `autograd`, but Python found another project of that name at "
-        f"{autograd.__file__}. Run `pip uninstall autograd`, or give glassgrad a virtual "
-        "environment of its own"
+        f"{autograd.__file__}. Run `import glassgrad` first, or `pip uninstall autograd`"
     )
 
 from nn import init
-from nn.layers.activations import Identity, LeakyReLU, ReLU, Sigmoid, Softmax, Tanh
+from nn.layers.activations import GELU, Identity, LeakyReLU, ReLU, Sigmoid, SiLU, Softmax, Tanh
+from nn.layers.attention import MultiheadAttention, scaled_dot_product_attention
+from nn.layers.cells import GRUCell, LSTMCell, RNNCell
 from nn.layers.containers import Residual, Sequential
+from nn.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
 from nn.layers.dropout import Dropout
-from nn.layers.images import Conv2d, Flatten, MaxPool2d
+from nn.layers.images import Flatten, Unflatten, Upsample
 from nn.layers.linear import Embedding, Linear, Neuron
-from nn.layers.normalization import BatchNorm1d, LayerNorm, Standardize
+from nn.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm, RMSNorm, Standardize
+from nn.layers.pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
+from nn.layers.recurrent import GRU, LSTM, RNN
+from nn.layers.transformer import TransformerEncoderLayer
 from nn.losses import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
     cross_entropy,
+    huber_loss,
     logistic_loss,
     mae_loss,
     mse_loss,
@@ -87,30 +93,48 @@ def __dir__() -> list[str]:
 
 
 __all__ = [
+    "GELU",
+    "GRU",
+    "LSTM",
     "MLP",
+    "RNN",
+    "AdaptiveAvgPool2d",
+    "AvgPool2d",
     "BatchNorm1d",
+    "BatchNorm2d",
+    "Conv1d",
     "Conv2d",
+    "ConvTranspose2d",
     "DivergenceError",
     "Dropout",
     "Embedding",
     "Flatten",
+    "GRUCell",
     "History",
     "Identity",
+    "LSTMCell",
     "LayerNorm",
     "LeakyReLU",
     "Linear",
     "MaxPool2d",
     "Module",
+    "MultiheadAttention",
     "Neuron",
     "Parameter",
+    "RMSNorm",
+    "RNNCell",
     "ReLU",
     "Residual",
     "Sequential",
+    "SiLU",
     "Sigmoid",
     "SizeCurve",
     "Softmax",
     "Standardize",
     "Tanh",
+    "TransformerEncoderLayer",
+    "Unflatten",
+    "Upsample",
     "accuracy",
     "binary_cross_entropy",
     "binary_cross_entropy_with_logits",
@@ -118,6 +142,7 @@ __all__ = [
     "cross_entropy",
     "diagnose",
     "fit",
+    "huber_loss",
     "init",
     "l1_penalty",
     "l2_penalty",
@@ -131,6 +156,7 @@ __all__ = [
     "pruning_curve",
     "save",
     "save_checkpoint",
+    "scaled_dot_product_attention",
     "size_curve",
     "suggest_layers",
 ]

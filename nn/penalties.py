@@ -1,7 +1,7 @@
 """Terms that keep weights small. Multiply one by a strength λ, and add it to the loss."""
 
 from autograd import Tensor
-from nn.layers.normalization import BatchNorm1d, LayerNorm
+from nn.layers.normalization import Normalization
 from nn.module import Module
 
 
@@ -23,7 +23,7 @@ def l2_penalty(model: Module, *, biases: bool = False) -> Tensor:
 def _penalized(model: Module, biases: bool) -> list[Tensor]:
     if not isinstance(model, Module):
         raise TypeError(f"a penalty takes the model itself, not {type(model).__name__}")
-    norms = [module for module in model.modules() if isinstance(module, BatchNorm1d | LayerNorm)]
+    norms = [module for module in model.modules() if isinstance(module, Normalization)]
     scales = {w for norm in norms for w in norm.parameters()}
     found = [
         w for path, w in model.named_parameters() if biases or not (w in scales or is_bias(path))

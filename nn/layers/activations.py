@@ -1,10 +1,11 @@
 """The non-linear steps between layers."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from autograd import Tensor, as_tensor
+from autograd import Tensor, as_tensor, where
 from nn.layers.common import as_floats
 from nn.module import Module
 
@@ -50,9 +51,29 @@ class LeakyReLU(Module):
 
     def forward(self, x: Any) -> Tensor:
         inputs = as_floats(x)
-        # Arithmetic is many times quicker than `where` when the signs cannot be predicted.
-        positive = (inputs > 0).astype(inputs.dtype)
-        return inputs * (positive + self.negative_slope * (1 - positive))
+        return where(inputs > 0, inputs, self.negative_slope * inputs)
+
+
+class GELU(Module):
+    """x·Φ(x), a smooth ReLU. `approximate="tanh"` is the formula that GPT-2 was trained with."""
+
+    def __init__(self, approximate: str = "none") -> None:
+        if approximate not in ("none", "tanh"):
+            raise ValueError(f'approximate is "none" or "tanh", not {approximate!r}')
+        self.approximate = approximate
+
+    def forward(self, x: Any) -> Tensor:
+        z = as_floats(x)
+        if self.approximate == "none":
+            return z.gelu()
+        return z * (0.5 + 0.5 * (math.sqrt(2 / math.pi) * (z + 0.044715 * z * z * z)).tanh())
+
+
+class SiLU(Module):
+    """x·sigmoid(x), a smooth ReLU."""
+
+    def forward(self, x: Any) -> Tensor:
+        return as_tensor(x).silu()
 
 
 class Softmax(Module):
@@ -70,6 +91,8 @@ class Softmax(Module):
 ACTIVATIONS: dict[str, type[Module]] = {
     "relu": ReLU,
     "leaky_relu": LeakyReLU,
+    "gelu": GELU,
+    "silu": SiLU,
     "tanh": Tanh,
     "sigmoid": Sigmoid,
     "identity": Identity,

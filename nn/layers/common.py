@@ -1,5 +1,6 @@
 """What several families of layers need."""
 
+import inspect
 import math
 from typing import Any
 
@@ -22,6 +23,20 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def per_axis(name: str, value: Any, axes: int, least: int = 1) -> tuple[int, ...]:
+    """A whole number for each axis. One number serves for all."""
+    values = tuple(value) if isinstance(value, tuple | list) else (value,) * axes
+    if len(values) != axes:
+        raise ValueError(f"{name} is one number, or one for each of {axes} axes, not {value!r}")
+    return tuple(whole_number(name, each, least) for each in values)
+
+
+def split(x: Tensor, parts: int) -> list[Tensor]:
+    """Equal parts of the last axis."""
+    width = x.shape[-1] // parts
+    return [x[..., part * width : (part + 1) * width] for part in range(parts)]
+
+
 def filled(shape: int | tuple[int, ...], value: float) -> Parameter:
     return Parameter(np.full(shape, value, np.float32))
 
@@ -33,5 +48,14 @@ def small_random(shape: int | tuple[int, ...], fan_in: int) -> Parameter:
     return parameter
 
 
-def wrong_shape(layer: Module, needed: str, x: Tensor) -> ShapeError:
-    return ShapeError(f"{type(layer).__name__} needs an input of shape {needed}, not {x.shape}")
+def wrong_shape(layer: Module, needed: str, x: Tensor, what: str = "an input") -> ShapeError:
+    return ShapeError(f"{type(layer).__name__} needs {what} of shape {needed}, not {x.shape}")
+
+
+def arguments_of(layer: Module) -> dict[str, Any]:
+    """The arguments that make a layer like this one. Each is kept under its own name."""
+    names = list(inspect.signature(type(layer).__init__).parameters)[1:]
+    arguments = {name: getattr(layer, name) for name in names}
+    if "bias" in arguments:  # in most layers, the attribute is the parameter itself, or None
+        arguments["bias"] = isinstance(arguments["bias"], Tensor) or bool(arguments["bias"])
+    return arguments

@@ -9,6 +9,22 @@ from nn.layers.common import as_floats
 from nn.module import Module
 
 
+def dropout_rate(p: float) -> float:
+    if not 0 <= p <= 1:
+        raise ValueError(f"a dropout rate lies between 0 and 1, not {p}")
+    return float(p)
+
+
+def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
+    if not training or p == 0:
+        return x
+    if p == 1:
+        return autograd.where(False, x, 0)
+    keep = 1 - float(p)
+    scale: Tensor = bernoulli(keep, x.shape) / x.dtype.type(keep)
+    return x * scale
+
+
 class Dropout(Module):
     """In training, zero each element with probability `p`.
 
@@ -19,16 +35,7 @@ class Dropout(Module):
     setting_names = ("p",)
 
     def __init__(self, p: float = 0.5) -> None:
-        if not 0 <= p <= 1:
-            raise ValueError(f"a dropout rate lies between 0 and 1, not {p}")
-        self.p = float(p)
+        self.p = dropout_rate(p)
 
     def forward(self, x: Any) -> Tensor:
-        inputs = as_floats(x)
-        if not self.training or self.p == 0:
-            return inputs
-        if self.p == 1:
-            return autograd.where(False, inputs, 0)
-        keep = 1 - float(self.p)
-        scale: Tensor = bernoulli(keep, inputs.shape) / inputs.dtype.type(keep)
-        return inputs * scale
+        return dropout(as_floats(x), self.p, self.training)

@@ -1,131 +1,19 @@
-"""Layers for images of shape (batch, channels, height, width), built on `autograd.windows`."""
+"""Layers that rearrange or repeat their input, and learn nothing."""
 
-import functools
 import math
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-import autograd
 from autograd import Tensor, as_tensor
-from nn.layers.common import as_floats, small_random, whole_number, wrong_shape
+from nn.layers.common import per_axis, whole_number, wrong_shape
+from nn.layers.convolution import Conv2d, Sizes
+from nn.layers.pooling import MaxPool2d
 from nn.module import Module
 
-Pair: TypeAlias = int | tuple[int, int]  # one number serves for both height and width
-
-
-def _pair(name: str, value: Pair, least: int = 1) -> tuple[int, int]:
-    values = tuple(value) if isinstance(value, tuple | list) else (value, value)
-    if len(values) != 2:
-        raise ValueError(f"{name} is one number or (height, width), not {value!r}")
-    return whole_number(name, values[0], least), whole_number(name, values[1], least)
-
-
-def _padded(layer: "Conv2d | MaxPool2d", images: Tensor, fill: float) -> Tensor:
-    """The images with the layer's border, once it is sure that its window fits on them."""
-    if layer.padding == "same":
-        margins = [((size - 1) // 2, size // 2) for size in layer.kernel_size]
-    else:
-        margins = [(int(margin), int(margin)) for margin in layer.padding]
-    height, width = (k - sum(m) for k, m in zip(layer.kernel_size, margins, strict=True))
-    if images.shape[-2] < height or images.shape[-1] < width:
-        raise wrong_shape(layer, f"(..., {height} or more, {width} or more)", images)
-    if not any(map(any, margins)):
-        return images
-    return autograd.pad(images, [(0, 0)] * (images.ndim - 2) + margins, constant_values=fill)
-
-
-class Conv2d(Module):
-    """One `Linear` layer applied to every patch of an image.
-
-    `weight` has shape (out, in, height, width). `padding` adds zeros on each side, and "same" adds
-    enough to keep the image's size.
-    """
-
-    setting_names = ("in_channels", "out_channels", "kernel_size", "stride", "padding")
-
-    def __init__(
-        self,
-        in_channels: int,
-        out_channels: int,
-        kernel_size: Pair,
-        stride: Pair = 1,
-        padding: Pair | str = 0,
-        *,
-        bias: bool = True,
-    ) -> None:
-        self.in_channels = whole_number("in_channels", in_channels)
-        self.out_channels = whole_number("out_channels", out_channels)
-        self.kernel_size, self.stride = _pair("kernel_size", kernel_size), _pair("stride", stride)
-        self.padding: tuple[int, int] | str
-        if not isinstance(padding, str):
-            self.padding = _pair("padding", padding, least=0)
-        elif padding == "valid" or (padding == "same" and self.stride == (1, 1)):
-            self.padding = "same" if padding == "same" else (0, 0)
-        else:
-            raise ValueError(f'padding is a size, "valid", or "same" at stride 1, not {padding!r}')
-        fan_in = in_channels * math.prod(self.kernel_size)
-        self.weight = small_random((out_channels, in_channels, *self.kernel_size), fan_in)
-        self.bias = small_random(out_channels, fan_in) if bias else None
-
-    def forward(self, x: Any) -> Tensor:
-        images = as_tensor(x).astype(self.weight.dtype)
-        if images.ndim not in (3, 4) or images.shape[-3] != self.in_channels:
-            raise wrong_shape(self, f"(batch, {self.in_channels}, height, width)", images)
-        patches = autograd.windows(_padded(self, images, 0.0), self.kernel_size, self.stride)
-        # Channels go first, so that one matrix product serves the whole batch.
-        patches = autograd.moveaxis(patches, -3, 0)
-        places = patches.shape[3:]
-        columns = patches.reshape(math.prod(patches.shape[:3]), math.prod(places))
-        sums = self.weight.reshape(self.out_channels, -1) @ columns
-        if self.bias is not None:
-            sums = sums + self.bias.reshape(-1, 1)
-        return autograd.moveaxis(sums.reshape(self.out_channels, *places), 0, -3)
-
-
-class MaxPool2d(Module):
-    """The largest value of each patch. If several tie, the first one gets the gradient."""
-
-    setting_names = ("kernel_size", "stride", "padding")
-
-    def __init__(self, kernel_size: Pair, stride: Pair | None = None, padding: Pair = 0) -> None:
-        self.kernel_size = _pair("kernel_size", kernel_size)
-        self.stride = self.kernel_size if stride is None else _pair("stride", stride)
-        self.padding = _pair("padding", padding, least=0)
-        if any(2 * p > k for p, k in zip(self.padding, self.kernel_size, strict=True)):
-            raise ValueError(f"padding {padding} is more than half of kernel_size {kernel_size}")
-
-    def forward(self, x: Any) -> Tensor:
-        images = as_floats(x)
-        if images.ndim not in (3, 4):
-            raise wrong_shape(self, "(batch, channels, height, width)", images)
-        images = _padded(self, images, -math.inf)
-        # `max` would share the gradient among ties. So find where each winner is, and fetch it.
-        patches = autograd.windows(images.detach(), self.kernel_size, self.stride)
-        *_, rows, columns = places = patches.shape[2:]
-        winners = _first_largest(patches.reshape(math.prod(self.kernel_size), math.prod(places)))
-        height, width = images.shape[-2:]
-        offsets = _positions(self.kernel_size, (width, 1))
-        corners = _positions(
-            (math.prod(places[:-2]), rows, columns),
-            (height * width, self.stride[0] * width, self.stride[1]),
-        )
-        return images.ravel()[as_tensor(offsets)[winners] + corners].reshape(places)
-
-
-def _positions(counts: tuple[int, ...], steps: tuple[int, ...]) -> NDArray[np.int64]:
-    """The flat index of each point of a grid, with `counts` points `steps` apart on each axis."""
-    along = [np.arange(count) * step for count, step in zip(counts, steps, strict=True)]
-    return functools.reduce(np.add.outer, along).ravel()
-
-
-def _first_largest(values: Tensor) -> Tensor:
-    """`values.argmax(0)`, which NumPy is slow to find along a short first axis."""
-    count = len(values)
-    ranks = np.arange(count, 0, -1, dtype=np.min_scalar_type(count))
-    is_peak = (values == values.max(0)) | (values != values)
-    return count - (is_peak * ranks[:, None]).max(0)
+# Older pickles look for `Conv2d` and `MaxPool2d` here.
+__all__ = ["Conv2d", "Flatten", "MaxPool2d", "Unflatten", "Upsample"]
 
 
 class Flatten(Module):
@@ -143,3 +31,64 @@ class Flatten(Module):
         return inputs.reshape(
             (*shape[:start], math.prod(shape[start : end + 1]), *shape[end + 1 :])
         )
+
+
+class Unflatten(Module):
+    """Splits axis `dim` into axes of the lengths `unflattened_size`, of which one may be −1."""
+
+    setting_names = ("dim", "unflattened_size")
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        sizes = tuple(whole_number("unflattened_size", n, -1) for n in np.ravel(unflattened_size))
+        if not sizes or 0 in sizes or sizes.count(-1) > 1:
+            raise ValueError(f"unflattened_size has positive lengths and at most one −1: {sizes}")
+        self.dim, self.unflattened_size = dim, sizes
+
+    def forward(self, x: Any) -> Tensor:
+        inputs, sizes = as_tensor(x), self.unflattened_size
+        axis = self.dim + inputs.ndim if self.dim < 0 else self.dim
+        if 0 <= axis < inputs.ndim:
+            rest = inputs.shape[axis] // abs(math.prod(sizes))
+            lengths = [rest if size == -1 else size for size in sizes]
+            if math.prod(lengths) == inputs.shape[axis]:
+                return inputs.reshape((*inputs.shape[:axis], *lengths, *inputs.shape[axis + 1 :]))
+        raise wrong_shape(self, f"with an axis {self.dim} that splits into {sizes}", inputs)
+
+
+class Upsample(Module):
+    """Resizes (batch, channels, ...) to `size`, or by `scale_factor`, taking the nearest pixel."""
+
+    setting_names = ("size", "scale_factor")
+
+    def __init__(
+        self,
+        size: Sizes | None = None,
+        scale_factor: float | Sequence[float] | None = None,
+        mode: str = "nearest",
+    ) -> None:
+        if mode != "nearest":
+            raise ValueError(f'Upsample has only mode="nearest", not {mode!r}')
+        if (size is None) == (scale_factor is None):
+            raise ValueError("Upsample takes either a size or a scale_factor")
+        if size is not None:
+            per_axis("size", size, np.size(size))
+        elif not all(0 < factor < math.inf for factor in np.ravel(np.asarray(scale_factor))):
+            raise ValueError(f"scale_factor must be above 0, not {scale_factor}")
+        self.size, self.scale_factor = (
+            tuple(given) if isinstance(given, list) else given for given in (size, scale_factor)
+        )
+        self.mode = mode
+
+    def forward(self, x: Any) -> Tensor:
+        inputs = as_tensor(x)
+        given: Any = self.scale_factor if self.size is None else self.size
+        wanted = given if isinstance(given, tuple) else (given,) * max(1, inputs.ndim - 2)
+        if inputs.ndim != 2 + len(wanted):
+            raise wrong_shape(self, f"(batch, channels{', length' * len(wanted)})", inputs)
+        for axis, value in enumerate(wanted, 2):
+            old = inputs.shape[axis]
+            new, step = (int(old * value), 1 / value) if self.size is None else (value, old / value)
+            # In float32, so that a pixel halfway between two sources goes where PyTorch puts it.
+            sources = (np.arange(new, dtype=np.float32) * np.float32(step)).astype(np.int64)
+            inputs = inputs[(slice(None),) * axis + (sources.clip(max=old - 1),)]
+        return inputs

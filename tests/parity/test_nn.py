@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -33,6 +35,29 @@ LAYERS = [
     (lambda n: n.MaxPool2d(2), (2, 3, 5, 7)),
     (lambda n: n.MaxPool2d((3, 2), (2, 1), 1), (3, 6, 5)),
     (lambda n: n.Flatten(0, -2), (2, 3, 4)),
+    (lambda n: n.Unflatten(-2, (2, -1)), (2, 6, 4)),
+    (lambda n: n.GELU(), (4, 3)),
+    (lambda n: n.GELU("tanh"), (4, 3)),
+    (lambda n: n.SiLU(), (4, 3)),
+    (lambda n: n.BatchNorm2d(3), (2, 3, 4, 2)),
+    (lambda n: n.RMSNorm((3, 4)), (2, 3, 4)),
+    (lambda n: n.RMSNorm(4, 1e-3, False), (3, 4)),
+    (lambda n: n.Conv1d(4, 6, 3, 2, 2, 2, 2), (2, 4, 9)),
+    (lambda n: n.Conv1d(2, 2, 4, padding="same", dilation=3, padding_mode="reflect"), (2, 9)),
+    (lambda n: n.Conv2d(3, 6, 2, 1, 1, (2, 1), 3, padding_mode="circular"), (2, 3, 5, 4)),
+    (lambda n: n.Conv2d(1, 2, 3, padding=2, padding_mode="replicate"), (1, 1, 2, 3)),
+    (lambda n: n.ConvTranspose2d(2, 3, 3, 2, 1, 1), (2, 2, 3, 4)),
+    (lambda n: n.ConvTranspose2d(4, 2, (2, 3), (3, 1), (0, 2), (2, 1), 2, False, 2), (4, 3, 4)),
+    (lambda n: n.MaxPool2d(3, 2, 1, ceil_mode=True), (2, 1, 6, 5)),
+    (lambda n: n.AvgPool2d(2), (2, 3, 5, 7)),
+    (lambda n: n.AvgPool2d((3, 2), 2, 1, True), (3, 6, 5)),
+    (lambda n: n.AvgPool2d(3, 2, 1, True, False), (2, 1, 6, 5)),
+    (lambda n: n.AdaptiveAvgPool2d(1), (2, 3, 5, 7)),
+    (lambda n: n.AdaptiveAvgPool2d((3, 5)), (2, 7, 3)),
+    (lambda n: n.AdaptiveAvgPool2d((None, 2)), (1, 2, 2, 5)),
+    (lambda n: n.Upsample(scale_factor=2), (2, 1, 3, 4)),
+    (lambda n: n.Upsample((7, 3)), (2, 1, 3, 4)),
+    (lambda n: n.Upsample(scale_factor=1.7), (2, 2, 5)),
 ]
 
 
@@ -84,6 +109,7 @@ SHARES, LABELS, WEIGHTS = RNG.dirichlet([1, 1, 1], 5), RNG.integers(0, 3, 5), RN
     [
         (nn.mse_loss, F.mse_loss, SHARES),
         (nn.mae_loss, F.l1_loss, SHARES),
+        (partial(nn.huber_loss, delta=0.3), partial(F.huber_loss, delta=0.3), SHARES),
         (nn.binary_cross_entropy, F.binary_cross_entropy, SHARES),
         (nn.binary_cross_entropy_with_logits, F.binary_cross_entropy_with_logits, SHARES),
         (nn.logistic_loss, F.soft_margin_loss, np.sign(SHARES - 0.3)),
@@ -107,3 +133,35 @@ def test_losses_match(ours, theirs, target, reduction):
     expected.sum().backward()
     assert_same(loss.data, expected)
     assert_same(z.grad.data, their_z.grad)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+@pytest.mark.parametrize(
+    ("weights", "ignored", "smoothing"),
+    [(None, -100, 0), (None, None, 0.1), ([0.5, 0, 2], 2, 0.2), ([1, 2, 3], -100, 1)],
+)
+def test_ignored_and_smoothed_labels_match(run, reduction, weights, ignored, smoothing):
+    values = np.random.default_rng(2).normal(size=(2, 3, 4))
+    labels = np.array([[0, 1, 2, 0], [ignored or 1, 1, 0, ignored or 1]])
+
+    def both(z, y):
+        z = Tensor(z, requires_grad=True)
+        loss = nn.cross_entropy(
+            z, y, reduction, class_weight=weights, ignore_index=ignored, label_smoothing=smoothing
+        )
+        loss.sum().backward()
+        return loss, z.grad
+
+    their_z = torch.tensor(values, requires_grad=True)
+    expected = F.cross_entropy(
+        their_z,
+        torch.tensor(labels),
+        weights and torch.tensor(weights).double(),
+        reduction=reduction,
+        ignore_index=ignored or -100,
+        label_smoothing=smoothing,
+    )
+    expected.sum().backward()
+    loss, gradient = run(both)(values, labels)
+    assert_same(loss.data, expected)
+    assert_same(gradient.data, their_z.grad)
