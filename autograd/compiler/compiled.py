@@ -4,7 +4,7 @@ import functools
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
 from types import MethodType
 from typing import Any, overload
 
@@ -12,108 +12,87 @@ import numpy as np
 
 from autograd.compiler.backends import choose_backend
 from autograd.compiler.capture.arguments import flatten, unflatten, with_tensors
-from autograd.compiler.capture.capturing import capture
-from autograd.compiler.capture.guards import Guard
 from autograd.compiler.capture.tracing import LOCK
 from autograd.compiler.executable import Executable, as_result
+from autograd.compiler.process import never_losing_ctrl_c, without_collecting
 from autograd.compiler.program import Program
+from autograd.compiler.versions import Version
+from autograd.errors import CompileError
 from autograd.mode import current_mode
 from autograd.random import current_counter
 from autograd.tensor import Tensor, as_tensor
 
 MOST_PROGRAMS = 32  # per function; the oldest makes way
 MOST_BYTES = 2**28  # likewise, though there is always room for four
-
-
-@dataclass(eq=False, slots=True)
-class _Version:
-    """A program, and when it may be used."""
-
-    key: Any
-    guard: Guard
-    fixed: dict[int, Any]  # the arguments that it was made for, and cannot vary
-    takes_tensors: bool
-    executable: Executable
-
-    def suits(self, leaves: list[Any]) -> bool:
-        for at, then in self.fixed.items():
-            if leaves[at] is not then and (
-                isinstance(then, Tensor) or repr(leaves[at]) != repr(then)
-            ):
-                return False
-        if self.takes_tensors and self.executable.aliased(leaves):
-            return False
-        return self.guard.holds() and self.executable.fits(leaves)
+MOST_TRACES_WITH_FALLBACK = 4  # for one set of shapes
 
 
 class Compiled:
-    """What `compile` returns. Call it as you would the function."""
+    """What `compile` returns. Call it as you would the function, which is its `__wrapped__`."""
 
-    def __init__(self, function: Callable[..., Any], backend: str | None = None) -> None:
+    __wrapped__: Callable[..., Any]
+
+    def __init__(
+        self, function: Callable[..., Any], backend: str | None = None, fallback: bool = False
+    ) -> None:
         if not callable(function):
             raise TypeError(f"compile takes a function, not a {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
-        self._function = function
         self.backend = choose_backend(backend)
-        self._versions: dict[Any, list[_Version]] = {}
-        self._by_age: list[_Version] = []
-        self._latest: Executable | None = None
+        self.fallback = fallback
+        self.eager_reason: str | None = None  # why it fell back, if it did
+        # Entered around each compilation, so that a progress bar can say why it waits.
+        self.while_compiling: Callable[[], AbstractContextManager[Any]] = nullcontext
+        self._versions: dict[Any, list[Version]] = {}
+        self._by_age: list[tuple[Any, Version]] = []
+        self._latest: Version | None = None
         self._traces_in_a_row = 0
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         mode = current_mode()
+        if mode.is_watched or self.eager_reason:
+            return self._call_eagerly(args, kwargs)
         leaves: list[Any] = []
         form = flatten((args, kwargs), leaves) if kwargs else [flatten(x, leaves) for x in args]
-        if mode.is_watched:
-            return self._call_eagerly(args, kwargs)
         key = (mode.grad_enabled, current_counter(), bool(kwargs), *form)
+        objection = None
         with LOCK:
             for version in self._versions.get(key, ()):
                 if version.suits(leaves):
-                    self._traces_in_a_row = 0
-                    break
-            else:
-                version = None
-            if (
-                (version is None or version.takes_tensors)
-                and mode.grad_enabled
-                and _has_graph(leaves)
-            ):
-                return self._call_eagerly(args, kwargs)
-            version = version or self._add_version(key, flatten((args, kwargs), []), leaves)
-            self._latest = version.executable
-            if version.guard.replay is not None:
-                version.guard.replay()
-            return version.executable(leaves)
+                    if version.takes_tensors and mode.grad_enabled and _has_graph(leaves):
+                        break
+                    self._latest, self._traces_in_a_row = version, 0
+                    return version.run(leaves)
+            if not (mode.grad_enabled and _has_graph(leaves)):
+                try:
+                    self._latest = self._add_version(key, flatten((args, kwargs), []), leaves)
+                except CompileError as error:
+                    if not self.fallback:
+                        raise
+                    objection = str(error)
+                else:
+                    return self._latest.run(leaves)
+        result = self._call_eagerly(args, kwargs)
+        if objection:  # only now, since a call that fails eagerly too was just given bad input
+            self._stay_eager(objection)
+        return result
 
     def _call_eagerly(self, args: Any, kwargs: Any) -> Any:
-        return self._function(
+        return self.__wrapped__(
             *map(with_tensors, args), **{k: with_tensors(x) for k, x in kwargs.items()}
         )
 
-    def _add_version(self, key: Any, form: Any, leaves: list[Any]) -> _Version:
-        fixed: set[int] = set()
-        while True:
-            captured = capture(self._function, form, leaves, fixed)
-            executable = Executable(captured, self.backend)
-            if not (aliased := executable.aliased(leaves)):
-                break
-            fixed |= aliased
-        takes_tensors = any(isinstance(leaf, Tensor) for leaf in leaves)
-        version = _Version(
-            key, captured.guard, {at: leaves[at] for at in fixed}, takes_tensors, executable
-        )
-        executable.fits(leaves)
+    def _add_version(self, key: Any, form: Any, leaves: list[Any]) -> Version:
+        if self.fallback and len(self._versions.get(key, ())) >= MOST_TRACES_WITH_FALLBACK:
+            raise CompileError("a Python value that the function reads keeps changing")
+        with never_losing_ctrl_c(), self.while_compiling(), without_collecting():
+            version = Version(self.__wrapped__, form, leaves, self.backend, self.fallback)
         self._versions.setdefault(key, []).insert(0, version)
-        self._by_age.append(version)
+        self._by_age.append((key, version))
         while self._has_too_many():
-            oldest = self._by_age.pop(0)
-            oldest.executable.release_all()
-            self._versions[oldest.key].remove(oldest)
-            if not self._versions[oldest.key]:
-                del self._versions[oldest.key]
+            self._drop_oldest()
         self._traces_in_a_row += 1
-        if self._traces_in_a_row == MOST_PROGRAMS:
+        if self._traces_in_a_row == MOST_PROGRAMS and not self.fallback:
             warnings.warn(
                 f"a compiled function was traced anew on each of {MOST_PROGRAMS} calls, which is "
                 "slower than not compiling it. A shape, an int argument or a Python value that it "
@@ -122,8 +101,21 @@ class Compiled:
             )
         return version
 
+    def _stay_eager(self, reason: str) -> None:
+        with LOCK:
+            self.eager_reason = reason
+            while self._by_age:
+                self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        key, oldest = self._by_age.pop(0)
+        oldest.executable.release_all()
+        self._versions[key].remove(oldest)
+        if not self._versions[key]:
+            del self._versions[key]
+
     def _has_too_many(self) -> bool:
-        sizes = [version.executable.backend.nbytes for version in self._by_age]
+        sizes = [version.executable.backend.nbytes for _, version in self._by_age]
         return len(sizes) > MOST_PROGRAMS or sum(sizes) > max(MOST_BYTES, 4 * max(sizes))
 
     def scan(self, *stacks: Any) -> Any:
@@ -139,8 +131,8 @@ class Compiled:
             raise ValueError(f"scan needs arrays of one length, at least 1, not shapes {shapes}")
         (count,) = lengths
         outputs: list[Any] = []
-        with LOCK:
-            for index in range(count):
+        for index in range(count):
+            with nullcontext() if self.eager_reason else LOCK:
                 self._latest = None
                 results: list[Any] = []
                 form = flatten(self(*[array[index, ...] for array in arrays]), results)
@@ -149,7 +141,7 @@ class Compiled:
                 for output, value in zip(outputs, values, strict=True):
                     output[index] = value
                 if self._latest is not None and self._latest.can_repeat:
-                    self._latest.repeat(arrays, outputs, index + 1)
+                    self._latest.executable.repeat(arrays, outputs, index + 1)
                     break
         cuts = [as_tensor(result).requires_grad for result in results]
         stacked = (as_result(x, graph_was_cut=cut) for x, cut in zip(outputs, cuts, strict=True))
@@ -158,7 +150,7 @@ class Compiled:
     def _latest_executable(self) -> Executable:
         if self._latest is None:
             raise RuntimeError("there is no program yet: call the compiled function first")
-        return self._latest
+        return self._latest.executable
 
     @property
     def program(self) -> Program:
@@ -176,9 +168,9 @@ class Compiled:
             return self
         key = f"__compiled_{id(self)}"
         bound = vars(instance).get(key)
-        if bound is None or bound._function.__self__ is not instance:  # the instance was copied
+        if bound is None or bound.__wrapped__.__self__ is not instance:  # the instance was copied
             bound = vars(instance)[key] = Compiled(
-                MethodType(self._function, instance), self.backend
+                MethodType(self.__wrapped__, instance), self.backend, self.fallback
             )
         return bound
 
@@ -186,11 +178,11 @@ class Compiled:
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:  # made by `@compile`
             return name
-        return Compiled, (self._function, self.backend)
+        return Compiled, (self.__wrapped__, self.backend, self.fallback)
 
     def __del__(self) -> None:
         """Hand back the tensors, which would otherwise keep the programs' memory alive."""
-        for version in getattr(self, "_by_age", ()):
+        for _, version in getattr(self, "_by_age", ()):
             version.executable.release_all()
 
 
@@ -199,24 +191,33 @@ def _has_graph(leaves: list[Any]) -> bool:
 
 
 @overload
-def compile(fn: Callable[..., Any], backend: str | None = None) -> Compiled: ...
+def compile(
+    fn: Callable[..., Any], backend: str | None = None, *, fallback: bool = False
+) -> Compiled: ...
 @overload
-def compile(*, backend: str | None = None) -> Callable[[Callable[..., Any]], Compiled]: ...
-def compile(fn: Callable[..., Any] | None = None, backend: str | None = None) -> Any:
+def compile(
+    *, backend: str | None = None, fallback: bool = False
+) -> Callable[[Callable[..., Any]], Compiled]: ...
+def compile(
+    fn: Callable[..., Any] | None = None, backend: str | None = None, *, fallback: bool = False
+) -> Any:
     """Make a function of tensors many times faster, by tracing it once and replaying it.
 
     The function may run a forward pass, `backward()` and an optimizer's step. Arrays passed to it
-    arrive as tensors. `backend` is "numpy" or "numba"; None takes numba where it is installed.
+    arrive as tensors. `backend` is "numpy" or "numba"; None takes the latter if it is installed.
 
-    A compiled function follows its arguments, every tensor that it touches, the attributes of
-    modules and optimizers, and the closure and global values that it names, through attributes
-    and constant keys. It is traced again when a shape, a dtype or one of those Python values
-    changes. Python side effects, such as `print` or appending to a list, happen only while it is
-    being traced, which runs it twice. Reading a tensor's value in Python, as `if x > 0` does,
-    raises `CompileError`, and so does drawing from `np.random`.
+    A compiled function follows its arguments, every tensor that it touches, and the Python values
+    and code that it reads. It is traced again when a shape, a dtype or one of those changes. What a
+    program could not repeat raises `CompileError`: reading a tensor's value as `if x > 0` does,
+    `np.random`, a clock, a counter that the function reads. Other side effects, such as `print`,
+    happen only while it is being traced.
+
+    With `fallback=True`, a function that would be refused, or that has any side effect, runs
+    eagerly instead, and `.eager_reason` says why.
 
     >>> square = compile(lambda x: x * x, backend="numpy")
     >>> square(np.array([1.0, 2.0]))
     Tensor([1., 4.])
     """
-    return functools.partial(Compiled, backend=backend) if fn is None else Compiled(fn, backend)
+    options: dict[str, Any] = {"backend": backend, "fallback": fallback}
+    return functools.partial(Compiled, **options) if fn is None else Compiled(fn, **options)

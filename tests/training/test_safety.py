@@ -239,5 +239,5 @@ def test_an_overridden_call_is_inspected(data, fit):
             return super().__call__(x)
 
     model = Hooked(4, 3)
-    assert "sets the attribute calls" in fit(model, *data, backend="numpy").eager_reason
+    assert "changes `calls`" in fit(model, *data, backend="numpy").eager_reason
     assert model.calls == 9

@@ -1,107 +1,162 @@
-"""Traces a function twice, and refuses it unless a program can do all that it does."""
+"""Traces a function, and refuses it unless a program can do all that it does.
 
-import pickle
-import random
+It remembers the Python state that the function can reach, traces it, and compares. If nothing has
+changed, one trace is enough. Otherwise a second tells setting up, which happens once, from state
+that changes on every call. After a refusal, the state is put back as it was.
+"""
+
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from autograd.compiler.building import Builder
+from autograd.compiler.capture import changes
 from autograd.compiler.capture.arguments import NUMBER, objects_in
-from autograd.compiler.capture.dependencies import Dependencies
-from autograd.compiler.capture.guards import Expected, Guard
+from autograd.compiler.capture.following import state_of
+from autograd.compiler.capture.guards import build_guard
+from autograd.compiler.capture.outside import refusing_calls
+from autograd.compiler.capture.places import Place, Variable
 from autograd.compiler.capture.runs import Run, assemble, trace_call
+from autograd.compiler.capture.state import TESTS_TYPES, State, refusal
 from autograd.compiler.program import Program
 from autograd.errors import CompileError
+from autograd.tensor import next_serial
+
+_SET_UP_FIRST = "If the first call sets something up, make that call without compile"
 
 
 @dataclass
 class Capture:
     run: Run
     program: Program
-    guard: Guard
+    holds: Callable[[], bool]  # whether Python's state is as the program needs it
     identities: set[int]  # of the tensors that the function can find by itself
+    switches: list[Place]  # booleans that it sets, as `model.train()` does, each with its setting
+    kept: list[Variable]  # if it leaves tensors in any, the program returns (result, those)
 
 
-def capture(function: Callable[..., Any], form: Any, leaves: list[Any], fixed: set[int]) -> Capture:
+class _Trial(NamedTuple):
+    """One run, with the state that it began from."""
+
+    state: State
+    run: Run
+    changed: list[Place]
+    kept: list[Variable]
+
+
+def capture(
+    function: Callable[..., Any], form: Any, leaves: list[Any], fixed: set[int], *, strict: bool
+) -> Capture:
     """Trace a call. The leaves at the positions `fixed` are handed over as they are.
 
     The others become inputs of the program. Any that cannot are added to `fixed`.
+    With `strict`, side effects are refused too, before any takes place that cannot be undone.
     """
-    roots = [function, *objects_in(form)]
-    before = Dependencies(roots)
-    fixed.update(at for at, leaf in enumerate(leaves) if id(leaf) in before.identities)
     numbers = {at for at, leaf in enumerate(leaves) if isinstance(leaf, NUMBER)}
-    if before.read & {"isinstance", "type"}:  # a tensor standing in for a float would be found out
-        fixed |= numbers
     while True:
+        attempt = _Attempt(function, form, leaves, fixed, strict)
+        state = attempt.states[0]
+        fixed.update(at for at, leaf in enumerate(leaves) if id(leaf) in state.identities)
+        if not TESTS_TYPES.isdisjoint(state.uses):  # a stand-in for a float would be found out
+            fixed |= numbers
         try:
-            return _capture(partial(trace_call, function, form, leaves, fixed), roots, before.guard)
-        except Exception:
-            before.guard.restore()
+            return attempt.capture()
+        except BaseException as error:
+            for state in reversed(attempt.states):
+                state.undo()
+            if not isinstance(error, Exception):
+                raise
             if numbers <= fixed:
+                if strict and not isinstance(error, CompileError):  # an eager call may yet work
+                    raise CompileError(f"tracing the function raised {error!r}") from error
                 raise
             fixed |= numbers  # the function may need them as real Python numbers
 
 
-def _capture(trace: Callable[[Builder], Run], roots: list[Any], before: Guard) -> Capture:
-    name = getattr(roots[0], "__name__", type(roots[0]).__name__)
-    builder = Builder()
-    first = trace(builder)
-    switches = {x.place for x in before.failing().values() if x and isinstance(x.value, bool)}
-    found = Dependencies(roots)
-    dice = _state_of_generators(found)
-    last = trace(builder)
-    if dice != _state_of_generators(found):
-        raise CompileError(
-            f"{name} draws from np.random or random, and a compiled function would repeat that "
-            "draw forever. Draw from autograd.random, or pass the numbers in as an argument"
-        )
-    if first.effects() != last.effects() and _only_filled_a_cache(first, last):
-        first, last, switches = last, trace(builder), set()
-    changed = found.guard.failing()
-    cause = _hidden_state(found, changed)
-    if cause or first.effects() != last.effects():
-        raise CompileError(
-            f"{name} cannot be replayed: {cause or 'two runs of it differed'}. Keep state, such as "
-            "a counter, in a tensor made beforehand and change it with .assign(), or pass it in as "
-            "an argument. If the first call sets something up, make that call without compile"
-        )
-    if unsupported := [*objects_in(last.form)]:
-        raise CompileError(
-            f"{name} returns a {type(unsupported[0]).__name__}; a compiled function returns "
-            "tensors and plain values, alone or in tuples, lists, dicts and dataclasses"
-        )
-    found.guard.finish(changed, switches - {x.place for x in changed.values() if x})
-    program = assemble(last, builder)
-    builder.forget()  # a tensor that outlives its trace keeps the builder alive
-    last.numbers.clear()
-    return Capture(last, program, found.guard, found.identities)
+class _Attempt:
+    def __init__(
+        self, function: Any, form: Any, leaves: list[Any], fixed: set[int], strict: bool
+    ) -> None:
+        self.function, self.arguments, self.strict = function, (form, leaves, fixed), strict
+        self.roots = [function, *objects_in(form)]
+        self.builder = Builder()
+        self.states = [state_of(self.roots)]
+
+    def capture(self) -> Capture:
+        opening = first = last = self._trace(self.states[0], is_first=True)
+        if first.changed or first.state.leads_outside:
+            last = self._trace_again()
+            if not _agree(first, last) and _only_filled_a_cache(first.run, last.run):
+                first, last = last, self._trace_again()
+            if not _agree(first, last):
+                raise _disagreement(first, last)
+        if unsupported := [*objects_in(last.run.form)]:
+            raise CompileError(
+                f"the function returns a {type(unsupported[0]).__name__}; a compiled function "
+                "returns tensors and plain values, alone or in tuples, lists, dicts and dataclasses"
+            )
+
+        places = last.state.places
+        read = [place for place in opening.changed if place.is_read and place not in opening.kept]
+        # Runs from both settings of these did the same, so either is good on entry.
+        only_switches = first is opening and all(type(place.value) is bool for place in read)
+        switches = [places[x.identity] for x in read] if only_switches and not self.strict else []
+        free = {*switches, *[x for x in last.changed if x in last.kept or not x.holds()]}
+        guarded = [x for x in places.values() if (x.is_read or self.strict) and x not in free]
+        holds = build_guard(guarded, first.kept)
+        program = assemble(last.run, self.builder)
+        self.builder.forget()  # a tensor that outlives its trace keeps the builder alive
+        last.run.numbers.clear()
+        return Capture(last.run, program, holds, last.state.identities, switches, last.kept)
+
+    def _trace_again(self) -> _Trial:
+        self.states.append(state_of(self.roots))
+        trial = self._trace(self.states[-1], is_first=False)
+        others = [place for place in trial.changed if place not in trial.kept]
+        changes.refuse_lasting_changes(others, strict=self.strict)
+        return trial
+
+    def _trace(self, state: State, *, is_first: bool) -> _Trial:
+        if self.strict and state.unwatched:
+            raise refusal("may call {}, which may have effects of its own", state.unwatched, "")
+        # Watching slows a run down. A first run may read a file or a clock, to set itself up.
+        watches = state.leads_outside and (self.strict or not is_first)
+        since = next_serial()
+        changed: list[Place] = []
+        kept: list[Variable] = []
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with refusing_calls(with_effects=self.strict) if watches else nullcontext():
+                result = self.function(*args, **kwargs)
+            changed.extend(state.changes())
+            kept.extend(changes.kept_tensors(changed, since, allowed=not self.strict))
+            return (result, [place.now() for place in kept]) if kept else result
+
+        return _Trial(state, trace_call(call, *self.arguments, self.builder), changed, kept)
 
 
-def _state_of_generators(found: Dependencies) -> bytes:
-    return pickle.dumps([np.random.get_state(), random.getstate(), found.generators])
+def _agree(first: _Trial, second: _Trial) -> bool:
+    same_places = [x.identity for x in first.kept] == [x.identity for x in second.kept]
+    return same_places and first.run.effects() == second.run.effects()
 
 
 def _only_filled_a_cache(first: Run, second: Run) -> bool:
     """Whether the first run left only constants behind, and gave the same numbers."""
-    return (
-        not first.trace.left_state_behind
-        and len(first.numbers) == len(second.numbers)
-        and all(map(partial(np.array_equal, equal_nan=True), first.numbers, second.numbers))
+    is_alike = changes.have_equal_numbers(first.numbers, second.numbers)
+    return is_alike and not first.trace.left_state_behind
+
+
+def _disagreement(first: _Trial, second: _Trial) -> CompileError:
+    again = {place.identity for place in second.changed}
+    suspects = sorted(first.changed, key=lambda x: (not x.is_read, x not in first.kept))
+    if suspects and suspects[0].is_read and suspects[0].identity in again:
+        what = "replaces {}, and reads it on the next call"
+        return refusal(what, suspects[0].source, changes.USE_A_TENSOR)
+    if suspects and suspects[0].is_read:
+        what = "sets {} on its first call, and then does something else"
+        return refusal(what, suspects[0].source, _SET_UP_FIRST)
+    return CompileError(
+        f"two runs of the function differed, so it depends on state that cannot be followed. "
+        f"{changes.USE_A_TENSOR}. {_SET_UP_FIRST}"
     )
-
-
-def _hidden_state(found: Dependencies, changed: dict[str, Expected | None]) -> str | None:
-    """Describe a Python value that the function both changes and reads, if there is one."""
-    if found.has_iterator and "next" in found.read:
-        return "it advances an iterator"
-    for expected in changed.values():
-        if expected is None:
-            return "it changes and reads a list, a dict or an array"
-        if isinstance(expected.value, int | float | np.number) and expected.label in found.read:
-            return f"it changes and reads `{expected.label}`"
-    return None

@@ -1,99 +1,70 @@
-"""The Python values that a trace depended on, and a quick check that they still hold."""
+"""A quick check, made on every call, that the places which a trace read still hold the same."""
 
-import contextlib
-import operator
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
+from autograd.compiler.capture.places import Contents, Dice, Place, Variable
+from autograd.tensor import Tensor, next_serial
 
-VALUES = (int, float, complex, str, bytes, type(None), np.generic)  # these compare by value
-
-
-def _same(now: Any, then: Any) -> bool:
-    if now is then:
-        return True
-    if type(now) is type(then) is tuple:
-        return _same_items(now, then)
-    return type(now) is type(then) and isinstance(then, VALUES) and repr(now) == repr(then)
+_MANY = 200  # items in all, from which lists are compared in one go
 
 
-def _same_items(now: Any, then: Any) -> bool:
-    if len(now) != len(then):
-        return False
-    return all(map(operator.is_, now, then)) or all(map(_same, now, then))
+def build_guard(places: Iterable[Place], kept: Iterable[Variable]) -> Callable[[], bool]:
+    """One generated function with a line for each place.
 
+    The places `kept` are set by the function, so they need only hold the same kind of thing.
+    """
+    scope: dict[str, Any] = {}
 
-def contents(table: Any) -> tuple[Any, ...]:
-    array = np.asarray(table)
-    elements = array.tolist() if array.dtype.hasobject else array.tobytes()
-    return array.shape, array.dtype, elements, list(getattr(table, "columns", ()))
-
-
-@dataclass(frozen=True)
-class Expected:
-    """The value found at a place, which is a Python expression such as `_1234['rate']`."""
-
-    place: str
-    value: Any
-    label: Any  # the variable, attribute or key, as the user wrote it
-
-
-class Guard:
-    """Tests, as Python source. After `finish`, `holds()` runs them all as one function."""
-
-    holds: Callable[[], bool]
-    replay: Callable[[], None] | None = None  # sets the switches that the function sets
-
-    def __init__(self) -> None:
-        self.scope: dict[str, Any] = {"same": _same, "items": _same_items, "contents": contents}
-        self.tests: dict[str, Expected | None] = {}
-
-    def name(self, thing: Any) -> str:
-        """A name by which tests can refer to this object."""
-        self.scope[f"_{id(thing)}"] = thing
+    def name(thing: Any) -> str:
+        scope[f"_{id(thing)}"] = thing
         return f"_{id(thing)}"
 
-    def require(self, test: str) -> None:
-        self.tests[test] = None
+    # A trace that drew from a generator was refused, so others may draw from it freely.
+    places = [place for place in places if not isinstance(place, Dice)]
+    lists = {place for place in places if _compares_by_identity(place)}
+    if sum(len(place.value) for place in lists) < _MANY:
+        lists = set()
+    tests = [
+        " or ".join(filter(None, [place.shortcut(name), f"{name(place)}.holds()"]))
+        for place in places
+        if place not in lists
+    ]
+    tests += [f"{name(_all_hold(lists))}()"] if lists else []
+    tests += [f"type({name(x)}.now()) in {name({type(x.value), type(x.now())})}" for x in kept]
+    lines = "".join(f"\n  if not ({test}): return False" for test in tests)
+    exec(f"def holds():\n try:{lines}\n  return True\n except Exception: return False", scope)
+    return scope.pop("holds")  # type: ignore[no-any-return]
 
-    def expect(self, place: str, value: Any, label: Any = None) -> None:
-        test = f"{place} is {self.name(value)}"
-        if isinstance(value, (*VALUES, tuple)):
-            test += f" or same({place}, {self.name(value)})"
-        self.tests[test] = Expected(place, value, label)
 
-    def failing(self) -> dict[str, Expected | None]:
-        def passes(test: str) -> bool:
-            with contextlib.suppress(Exception):
-                return bool(eval(test, self.scope))
+def _compares_by_identity(place: Place) -> bool:
+    is_list = isinstance(place, Contents) and type(place.owner) is list
+    return is_list and _are_unique(place.value, depth=4)
+
+
+def _are_unique(items: Any, depth: int) -> bool:
+    """Whether `==` cannot mistake another object for any of these, as it does 1.0 for 1."""
+    for item in items:
+        if type(item) in (list, tuple):
+            if not (depth and _are_unique(item, depth - 1)):
+                return False
+        elif type(item).__eq__ not in (object.__eq__, Tensor.__eq__):
             return False
+    return True
 
-        return {test: expected for test, expected in self.tests.items() if not passes(test)}
 
-    def restore(self) -> None:
-        """Put back the variables, attributes and items that have been rebound since."""
-        for expected in filter(None, self.failing().values()):
-            with contextlib.suppress(Exception):  # not every place can be assigned to
-                exec(f"{expected.place} = {self.name(expected.value)}", self.scope)
+def _all_hold(places: set[Place]) -> Callable[[], bool]:
+    """Check thousands of parameters in a few microseconds, by comparing lists with copies.
 
-    def finish(self, ignored: Iterable[str], switches: set[str]) -> None:
-        """`switches` are places of booleans that the function sets, as `model.train()` does.
+    `==` on lists skips identical items without a call. If it does compare two tensors, it makes a
+    third, and the serial numbers show that.
+    """
+    lists, copies = [x.owner for x in places], [list(x.value) for x in places]
 
-        Either setting is good on entry, and `replay` leaves each as the function would.
-        """
-        ignored = set(ignored)
-        tests, settings = [], []
-        for test, expected in self.tests.items():
-            if expected is not None and expected.place in switches:
-                settings.append(f"\n {expected.place} = {self.name(expected.value)}")
-            elif test not in ignored:
-                tests.append(f"\n  if not ({test}): return False")
-        source = (
-            f"def holds():\n try:{''.join(tests)}\n  return True\n except Exception: return False"
-        )
-        exec(f"{source}\ndef replay():\n pass{''.join(settings)}", self.scope)
-        self.holds = self.scope.pop("holds")
-        replay = self.scope.pop("replay")
-        self.replay = replay if settings else None
+    def holds() -> bool:
+        serial = next_serial()
+        if lists != copies:
+            return False
+        return next_serial() == serial + 1 or all(place.holds() for place in places)
+
+    return holds

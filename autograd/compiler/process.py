@@ -1,0 +1,79 @@
+"""What compiling needs of the process: Ctrl-C that works, a quiet collector, and safe forks."""
+
+import gc
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from autograd.compiler.capture.tracing import LOCK
+
+_SECONDS_A_FORK_WAITS = 5.0
+_paused_collector = False
+_fork = threading.local()
+
+
+@contextmanager
+def never_losing_ctrl_c() -> Iterator[None]:
+    """Python drops an interrupt that arrives in a `__del__` or a callback from C. Keep it."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    raised: list[BaseException] = []
+
+    def remember(*arguments: Any) -> None:
+        try:
+            handler(*arguments)
+        except BaseException as interrupt:
+            raised.append(interrupt)
+            raise
+
+    try:
+        signal.signal(signal.SIGINT, remember)
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if raised:
+            raise raised[0]
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """A long trace makes millions of objects and no cycles, so searching them only wastes time."""
+    global _paused_collector
+    if not gc.isenabled():
+        yield
+        return
+    try:
+        _paused_collector = True
+        gc.disable()
+        yield
+    finally:
+        gc.enable()
+        _paused_collector = False
+
+
+def _before_fork() -> None:
+    """Wait for another thread's call, so that the child gets whole steps. It may never end."""
+    _fork.has_lock = LOCK.acquire(timeout=_SECONDS_A_FORK_WAITS)
+
+
+def _in_parent() -> None:
+    if getattr(_fork, "has_lock", False):
+        LOCK.release()
+
+
+def _in_child() -> None:
+    if getattr(_fork, "has_lock", False):
+        LOCK.release()
+        return
+    LOCK._at_fork_reinit()  # type: ignore[attr-defined]
+    if _paused_collector:
+        gc.enable()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)

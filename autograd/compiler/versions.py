@@ -1,0 +1,65 @@
+"""A program for one situation, and the test of whether a call is in that situation."""
+
+from collections.abc import Callable
+from typing import Any
+
+from autograd.compiler.capture.capturing import Capture, capture
+from autograd.compiler.capture.guards import build_guard
+from autograd.compiler.executable import Executable
+from autograd.tensor import Tensor
+
+
+class Version:
+    def __init__(
+        self, function: Callable[..., Any], form: Any, leaves: list[Any], backend: str, strict: bool
+    ) -> None:
+        fixed: set[int] = set()
+        while True:
+            captured = capture(function, form, leaves, fixed, strict=strict)
+            self.executable = Executable(captured, backend)
+            if not (aliased := self.executable.aliased(leaves)):
+                break
+            fixed |= aliased
+        self.executable.fits(leaves)
+        self.takes_tensors = any(isinstance(leaf, Tensor) for leaf in leaves)
+        self._keeps_tensors = bool(captured.kept)
+        sets_variables = captured.switches or captured.kept
+        self.run = (
+            _setting(captured, self.executable) if sets_variables else self.executable.__call__
+        )
+        self._holds = captured.holds
+        self._fixed = [(at, leaves[at]) for at in fixed]  # the arguments that cannot vary
+
+    @property
+    def can_repeat(self) -> bool:
+        """Whether further calls need nothing from Python but their arguments."""
+        return self.executable.can_repeat and not self._keeps_tensors
+
+    def suits(self, leaves: list[Any]) -> bool:
+        for at, then in self._fixed:
+            if leaves[at] is not then and (
+                isinstance(then, Tensor) or repr(leaves[at]) != repr(then)
+            ):
+                return False
+        if self.takes_tensors and self.executable.aliased(leaves):
+            return False
+        return self._holds() and self.executable.fits(leaves)
+
+
+def _setting(captured: Capture, executable: Executable) -> Callable[[list[Any]], Any]:
+    """Run the program, and leave Python's variables as the function would."""
+    switches, kept = captured.switches, captured.kept
+    are_set = build_guard(switches, ())
+
+    def run(leaves: list[Any]) -> Any:
+        if not are_set():
+            for switch in switches:
+                switch.put(switch.value)
+        if not kept:
+            return executable(leaves)
+        result, values = executable(leaves)
+        for place, value in zip(kept, values, strict=True):
+            place.put(value)
+        return result
+
+    return run
