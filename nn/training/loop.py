@@ -57,7 +57,7 @@ class Loop:
             try:
                 self._train(count, show)
             except DivergenceError:
-                if count == 1:
+                if count == 1 or self.stepper.backend == "eager":
                     raise
                 group = 1  # a compiled run repeats exactly, so go again to find the epoch
                 continue
@@ -95,6 +95,7 @@ class Loop:
             while not is_last:
                 loss, *penalty = self._epoch()
                 is_last = len(history.loss) + 1 == done + count or time.monotonic() > deadline
+                is_last |= self.stepper.backend == "eager"  # it may have just fallen back
                 if is_last:
                     self._require_finite("weights", self._snapshot.still_finite())
                 self._measure()

@@ -33,7 +33,8 @@ def kept_tensors(changes: list[Place], since: int, *, allowed: bool) -> list[Var
                 advice = "Return the tensor instead, and keep it outside"
                 raise refusal("keeps a tensor in {}, where it would go stale", place.source, advice)
             kept.append(place)
-    return kept  # type: ignore[return-value]
+    # In an order that is the same for each run.
+    return sorted(kept, key=lambda x: (id(x.owner), str(x.key)))  # type: ignore[arg-type]
 
 
 def _holds_a_result(value: Any, since: int) -> bool:
