@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from autograd import Tensor
-from nn.diagnostics.checks import examine, non_finite_data
+from nn.diagnostics.checks import examine
+from nn.diagnostics.checks.numbers import non_finite_data
 from nn.diagnostics.probing import probe
 from nn.diagnostics.report import Finding, LayerStats, Report
 from nn.module import Module
@@ -21,7 +22,8 @@ def diagnose(
 
     Print the report for a table of the layers, then the findings, each with evidence and a fix.
     The pass takes up to `max_rows` evenly spaced rows, with dropout off and batch normalization as
-    in training. The model, its gradients and the random state are left as they were.
+    in training. A copy of the model runs, so the model, its gradients and the random state are
+    never touched. If the model returns a tuple, `loss` is given the whole tuple.
     """
     if faults := [*non_finite_data(x, "x"), *non_finite_data(y, "y")]:
         return Report(np.nan, [], faults)

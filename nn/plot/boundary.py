@@ -7,7 +7,8 @@ import numpy as np
 import autograd
 from autograd import Tensor
 from nn.data import Array, checked_array
-from nn.diagnostics.probing import borrowed, graph, layers_behind
+from nn.diagnostics.graphs import graph, owner, parents, tensors_in
+from nn.diagnostics.probing import forward_pass, twin
 from nn.layers.linear import Linear
 from nn.module import Module
 from nn.plot.style import Axes, axes, colour, finish, literal, marker, matplotlib
@@ -82,23 +83,18 @@ def _evaluate(
                 None,
                 False,
             )
-    with borrowed(model):
-        output = model.eval()(Tensor(grid))
-        layers = layers_behind(model, output)
+    with twin(model) as copy:
+        result, layers = forward_pass(copy.model.eval(), grid)
+    output = tensors_in(result)[0]
     hidden = {x.output for x in layers if x.is_activation and x.output is not output}
     # The first layer's units have no other activation behind them. `Neuron`s come one at a time.
     sums = [
-        np.reshape(_before_activation(unit).data, (len(grid), -1))
+        np.reshape(parents(unit)[0].data, (len(grid), -1))
         for unit in sorted(hidden, key=lambda node: node.serial)
         if len(hidden.intersection(graph(unit))) == 1
     ]
-    is_linear = output.scope is not None and isinstance(output.scope.owner, Linear)
+    is_linear = isinstance(owner(output), Linear)
     return output.numpy().reshape(len(grid), -1), np.hstack(sums) if sums else None, is_linear
-
-
-def _before_activation(output: Tensor) -> Tensor:
-    """The first input that has a gradient: a `where` takes a condition before it."""
-    return next(x for x in output.inputs if isinstance(x, Tensor) and x.requires_grad)
 
 
 def _classes(model: Any, labels: Array, count: int) -> list[tuple[int, Any]]:

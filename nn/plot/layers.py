@@ -7,12 +7,11 @@ import numpy as np
 
 import autograd
 from autograd import Tensor
-from nn.diagnostics.probing import Layer, forward_layers, probe
+from nn.diagnostics.layers import Layer
+from nn.diagnostics.probing import forward_pass, probe, sample_of, twin
 from nn.layers.activations import make_activation
-from nn.layers.normalization import BatchNorm1d, LayerNorm
+from nn.layers.normalization import Normalization
 from nn.plot.style import Axes, axes, colour, finish, labelled, marker
-
-_MAX_ROWS = 1024
 
 
 def gradient_sizes(
@@ -22,7 +21,7 @@ def gradient_sizes(
     series = []
     for label, each in labelled(model):
         with np.errstate(all="ignore"):
-            layers = _weighted(probe(each, x, y, loss, _MAX_ROWS).layers)
+            layers = _weighted(probe(each, x, y, loss).layers)
         series.append((label, [layer.weight_gradient for layer in layers]))
     return _by_layer(series, ax, "layer, from the input", "length of the weights' gradient")
 
@@ -31,8 +30,8 @@ def activation_spread(model: Any, x: Any, *, ax: Axes = None) -> Axes:
     """The standard deviation of each activation's output. `model` may be a dict of several."""
     series = []
     for label, each in labelled(model):
-        with np.errstate(all="ignore"):
-            layers = forward_layers(each, x, _MAX_ROWS)
+        with twin(each) as copy:
+            _, layers = forward_pass(copy.model, sample_of(x))
             shown = [layer for layer in layers if layer.is_activation] or layers
             series.append((label, [layer.stats().std for layer in shown]))
     return _by_layer(series, ax, "hidden layer, from the input", "spread of the activations")
@@ -43,8 +42,7 @@ def _weighted(layers: list[Layer]) -> list[Layer]:
     return [
         layer
         for layer in layers
-        if layer.weight_gradient is not None
-        and not isinstance(layer.module, BatchNorm1d | LayerNorm)
+        if layer.weight_gradient is not None and not isinstance(layer.module, Normalization)
     ]
 
 

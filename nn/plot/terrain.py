@@ -11,7 +11,7 @@ import numpy as np
 import autograd
 from autograd import Tensor
 from nn.data import Array, checked_pair, shaped_like, take_rows
-from nn.diagnostics.probing import borrowed
+from nn.diagnostics.probing import twin
 from nn.module import Module
 
 
@@ -77,7 +77,7 @@ class Terrain:
 def terrain(
     source: Any, x: Any, y: Any, loss: Any, weights: Sequence[Any] | None, count: int
 ) -> Iterator[Terrain]:
-    """The terrain of a function or a model over `count` weights. A model is put back afterwards."""
+    """The terrain of a function or a model over `count` weights. A model's twin does the work."""
     data = [] if x is None and y is None else [take_rows(array) for array in checked_pair(x, y)]
     # Batches follow the user's seed, but drawing a picture does not use up the user's stream.
     stream = autograd.random.seeded(autograd.random.get_state())
@@ -90,10 +90,6 @@ def terrain(
     if loss is None or not data:
         raise TypeError("the loss of a model needs x, y and loss, such as loss=nn.mse_loss")
 
-    def model_loss(inputs: Tensor, targets: Tensor) -> Any:
-        prediction = source(inputs)
-        return loss(prediction, shaped_like(targets, prediction))
-
     parameters = dict(source.named_parameters())
     if weights is None:
         every = ((name, index) for name, w in parameters.items() for index in np.ndindex(w.shape))
@@ -101,14 +97,18 @@ def terrain(
     chosen = dict(_element(parameters, weight) for weight in weights)
     if len(chosen) != count:
         raise ValueError(f"this picture needs {count} different weights, not {list(chosen)}")
-    with borrowed(source), stream:
-        source.eval()
-        yield Terrain(model_loss, data, list(chosen.values()), list(chosen))
+    with twin(source, loss) as copy, stream:
+
+        def model_loss(inputs: Tensor, targets: Tensor) -> Any:
+            prediction = copy.model(inputs)
+            return copy.loss(prediction, shaped_like(targets, prediction))
+
+        copies = dict(copy.model.eval().named_parameters())
+        places = [(copies[name], index) for name, index in chosen.values()]
+        yield Terrain(model_loss, data, places, list(chosen))
 
 
-def _element(
-    parameters: dict[str, Tensor], weight: Any
-) -> tuple[str, tuple[Tensor, tuple[int, ...]]]:
+def _element(parameters: dict[str, Tensor], weight: Any) -> tuple[str, tuple[str, tuple[int, ...]]]:
     """One number of a model, given as a parameter or its name, with an index if it needs one."""
     which, index = weight if isinstance(weight, tuple) else (weight, None)
     for name, w in parameters.items():
@@ -118,7 +118,7 @@ def _element(
                 raise ValueError(
                     f"{name} has shape {w.shape}; choose one element, as {(name, (0,) * w.ndim)}"
                 )
-            return name + (str(list(place)) if w.size > 1 else ""), (w, place)
+            return name + (str(list(place)) if w.size > 1 else ""), (name, place)
     raise ValueError(
         f"a weight is a parameter's name, or (name, index), and the names are {list(parameters)}"
     )

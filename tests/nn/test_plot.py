@@ -125,3 +125,28 @@ def test_small_positive_logits_are_not_taken_for_probabilities():
     assert contours(nn.plot.decision_boundary(model, X, Y)) == []
     (boundary,) = contours(nn.plot.decision_boundary(model, X, Y, threshold=0.5))
     np.testing.assert_allclose(boundary[:, 0], 0, atol=1e-4)
+
+
+def test_histograms_show_each_activation_and_its_gradient():
+    model = nn.MLP([2, 16, 16, 1], ["tanh", "relu"])
+    values, gradients = nn.plot.histograms(model, X, Y, loss=LOSS)
+    assert model[0].weight.grad is None
+    with nn.record(model) as outputs:
+        LOSS(model(X), Y).backward()
+    assert [label.get_text() for label in values.get_yticklabels()] == ["1 Tanh", "3 ReLU"]
+    for ax, tensor in ((values, outputs["1"]), (gradients, outputs["1"].grad)):
+        heights, edges, _ = ax.patches[0].get_data()
+        counts, _ = np.histogram(tensor.data.clip(edges[0], edges[-1]), edges)
+        np.testing.assert_allclose(heights / heights.max(), counts / counts.max(), atol=0.05)
+        assert f"std {tensor.data.std():.2g}" in ax.texts[0].get_text()
+    assert f"{(outputs['3'].data == 0).mean():.0%} zero" in values.texts[1].get_text()
+
+
+@pytest.mark.parametrize("weight", [0, 1e30, np.nan])
+def test_histograms_of_a_broken_network_go_on_the_given_axes(weight):
+    model = nn.MLP([2, 4, 4, 1])
+    for layer in model[::2]:
+        layer.weight.assign(weight)
+    figure, pair = plt.subplots(1, 2)
+    assert nn.plot.histograms(model, X, Y, loss=LOSS, ax=pair) == tuple(pair)
+    figure.canvas.draw()
