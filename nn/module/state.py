@@ -47,6 +47,26 @@ def _is_late(member: Member) -> bool:
 
 def load_state(module: Owner, state: Mapping[str, Any], strict: bool) -> None:
     """Check every value, and only then change the module."""
+    problems, assigned, made = _plan(module, state, strict)
+    if problems:
+        raise ValueError(f"the state does not fit this {type(module).__name__}:{listed(problems)}")
+    for tensor, value in assigned.items():
+        tensor.detach().assign(value)  # a trial, so that whatever `assign` refuses changes nothing
+    for tensor, value in assigned.items():
+        tensor.assign(value)
+    for owner, path, value in made:
+        _put(owner, path, value)
+
+
+def state_problems(module: Owner, state: Mapping[str, Any]) -> list[str]:
+    """Each reason why `load_state` would refuse."""
+    return _plan(module, state, strict=True)[0]
+
+
+def _plan(
+    module: Owner, state: Mapping[str, Any], strict: bool
+) -> tuple[list[str], dict[Tensor, Tensor], list[tuple[Owner, str, Tensor]]]:
+    """The problems, the value for each tensor, and the buffers to make."""
     own = named_state(module)
     given = {id(member.thing) for name, member in own.items() if name in state}
     problems = [
@@ -69,14 +89,7 @@ def load_state(module: Owner, state: Mapping[str, Any], strict: bool) -> None:
         first = assigned.setdefault(member.thing, value)
         if problem := _problem(member.thing, value, first):
             problems.append(f"{name} {problem}")
-    if problems:
-        raise ValueError(f"the state does not fit this {type(module).__name__}:{listed(problems)}")
-    for tensor, value in assigned.items():
-        tensor.detach().assign(value)  # a trial, so that whatever `assign` refuses changes nothing
-    for tensor, value in assigned.items():
-        tensor.assign(value)
-    for owner, path, value in made:
-        _put(owner, path, value)
+    return problems, assigned, made
 
 
 def listed(problems: list[str]) -> str:

@@ -1,20 +1,25 @@
 """Everything needed to carry on training, in memory or in a file."""
 
-import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 import autograd
 from autograd import Tensor
-from nn.data import Array
 from nn.module import Module
-from nn.saving import TRAINING_PREFIX, FilePath, model_part, read_file, write_file
+from nn.saving.files import FilePath, blaming, read_file
+from nn.saving.models import (
+    TRAINING_PREFIX,
+    refuse_other_model,
+    stored_arrays,
+    take_columns,
+    weights,
+    write_model,
+)
 from optim import Optimizer
 
-_METADATA_KEY = "glassgrad_training"
 State = Mapping[str, Any]  # arrays, and values that JSON can hold
 
 
@@ -25,12 +30,24 @@ def tensors_of(model: Module, optimizer: Optimizer) -> list[Tensor]:
 class Snapshot:
     """A moment of training to go back to. Values never change, so the weights are not copied."""
 
-    def __init__(self, tensors: list[Tensor], optimizer: Optimizer, schedule: Any) -> None:
+    def __init__(
+        self,
+        tensors: list[Tensor],
+        optimizer: Optimizer,
+        schedule: Any,
+        modules: Iterable[Module] = (),
+    ) -> None:
+        # `forward` may put a new tensor in a buffer's place, as in `self.total = self.total + 1`.
+        self._attributes = [(vars(module), dict(vars(module))) for module in modules]
         self._values = {tensor: tensor.detach() for tensor in tensors}
         self._states = [(x, x.state_dict()) for x in (optimizer, schedule) if x is not None]
         self._random = autograd.random.get_state()
 
     def restore(self) -> None:
+        for attributes, then in self._attributes:
+            attributes.update(then)
+            for name in attributes.keys() - then.keys():
+                del attributes[name]
         for tensor, value in self._values.items():
             tensor.assign(value)
             tensor.grad = None
@@ -60,7 +77,7 @@ def load_checkpoint(
     model: Module, path: FilePath, *, optimizer: Optimizer, schedule: Any = None
 ) -> None:
     """Restore what a checkpoint holds. If any of it does not fit, raise and change nothing."""
-    restore_checkpoint(path, read_checkpoint(path), model, optimizer, schedule)
+    Checkpoint(path).restore(model, optimizer, schedule)
 
 
 def write_checkpoint(
@@ -70,7 +87,7 @@ def write_checkpoint(
     parts = {"optimizer": optimizer.state_dict(), "random": {"state": autograd.random.get_state()}}
     if schedule is not None:
         parts["schedule"] = schedule.state_dict()
-    arrays = model.state_dict()
+    arrays = {}
     plain: dict[str, dict[str, Any]] = {}
     for part, state in {**parts, **more}.items():
         plain[part] = {}
@@ -79,45 +96,39 @@ def write_checkpoint(
                 arrays[f"{TRAINING_PREFIX}{part}/{key}"] = value
             else:
                 plain[part][key] = value
-    text = json.dumps(plain, default=lambda number: number.item())
-    write_file(path, arrays, {_METADATA_KEY: text})
+    write_model(path, model, arrays, {"training": plain})
 
 
-def read_checkpoint(path: FilePath) -> dict[str, dict[str, Any]]:
-    """Each part's state, by name."""
-    arrays, metadata = read_file(path)
-    if _METADATA_KEY not in metadata:
-        raise ValueError(f"{path} holds only weights, not a checkpoint; read it with nn.load")
-    try:
-        parts: dict[str, dict[str, Any]] = json.loads(metadata[_METADATA_KEY])
-        weights: dict[str, Array] = model_part(arrays)
-        for name in arrays.keys() - weights.keys():
-            _, part, key = name.split("/", 2)
-            parts[part][key] = arrays[name]
-        return {
-            **parts,
-            "model": weights,
-            "optimizer": parts["optimizer"],
-            "random": parts["random"],
-        }
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(
-            f"the training state in {path} is damaged ({error!r}); nn.load can read its weights"
-        ) from None
+class Checkpoint:
+    """A checkpoint file that has been read. `parts` has each part's state, by name."""
 
+    def __init__(self, path: FilePath) -> None:
+        self.path, self._contents = path, read_file(path)
+        if "training" not in self._contents.records:
+            raise ValueError(f"{path} holds only weights, not a checkpoint; read it with nn.load")
+        self.parts: dict[str, dict[str, Any]] = self._contents.records["training"]
+        with blaming(path):
+            for name, array in stored_arrays(self._contents).items():
+                if name.startswith(TRAINING_PREFIX):
+                    part, _, key = name.removeprefix(TRAINING_PREFIX).partition("/")
+                    self.parts[part][key] = array
+            self._optimizer, self._random = self.parts["optimizer"], self.parts["random"]["state"]
 
-def restore_checkpoint(
-    path: FilePath, parts: Mapping[str, State], model: Module, optimizer: Optimizer, schedule: Any
-) -> None:
-    if ("schedule" in parts) != (schedule is not None):
-        had = "a schedule" if schedule is None else "no schedule"
-        raise ValueError(f"{path} was saved with {had}, and must be resumed likewise")
-    before = Snapshot(tensors_of(model, optimizer), optimizer, schedule)
-    try:
-        for name, owner in ("model", model), ("optimizer", optimizer), ("schedule", schedule):
-            if owner is not None:
-                owner.load_state_dict(parts[name])
-        autograd.random.set_state(parts["random"]["state"])
-    except BaseException:
-        before.restore()
-        raise
+    def restore(self, model: Module, optimizer: Optimizer, schedule: Any) -> None:
+        """Go to the latest weights, which are the ones that the optimizer's state belongs to."""
+        if ("schedule" in self.parts) != (schedule is not None):
+            had = "a schedule" if schedule is None else "no schedule"
+            raise ValueError(f"{self.path} was saved with {had}, and must be resumed likewise")
+        state = weights(self._contents, best=False)
+        refuse_other_model(model, state, self._contents, self.path)
+        before = Snapshot(tensors_of(model, optimizer), optimizer, schedule, model.modules())
+        try:
+            model.load_state_dict(state)
+            optimizer.load_state_dict(self._optimizer)
+            if schedule is not None:
+                schedule.load_state_dict(self.parts["schedule"])
+            autograd.random.set_state(self._random)
+        except BaseException:
+            before.restore()
+            raise
+        take_columns(model, self._contents)

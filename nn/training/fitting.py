@@ -18,7 +18,7 @@ from nn.training.examples import Batches, Examples
 from nn.training.history import History
 from nn.training.loop import STEPS_PER_SNAPSHOT, Callback, Loop, Metric
 from nn.training.metrics import suited_to
-from nn.training.progress import progress_bar
+from nn.training.progress import Progress
 from nn.training.resuming import RunFile
 from nn.training.step import Loss, Penalty, Step
 from nn.training.stepping import BACKENDS, Stepper, backend_for
@@ -53,7 +53,8 @@ def fit(
     """Train a model on shuffled mini-batches, and return what was measured in each epoch.
 
     If training diverges, fails or is interrupted, the model and the optimizer go back to the end
-    of an earlier epoch (or, in a long one, to a whole step), and the exception is passed on.
+    of an earlier epoch (or, in a long one, to a whole step), and the exception is passed on. With
+    `patience`, the model keeps its best weights then too.
 
     Args:
         x, y: Arrays, lists, DataFrames, sparse matrices, memory maps or HDF5 datasets, with one
@@ -98,9 +99,7 @@ def fit(
     step = Step(model, loss, optimizer, penalty, max_grad_norm, keywords)
     size = len(training) if batch_size is None else whole_number("batch_size", batch_size)
     batches = Batches(training, size, _least_rows(model, training, size), STEPS_PER_SNAPSHOT)
-    if backend is None and file.earlier:
-        backend = file.earlier["history"]["backend"]
-    elif backend is None:
+    if (backend := backend or file.backend) is None:
         backend = backend_for(epochs * batches.whole, sum(w.size for w in model.parameters()))
 
     with autograd.enable_grad(), _in_training_mode(model):
@@ -117,8 +116,9 @@ def fit(
         file.attach(loop)
         if columns := column_names(x):
             model._columns = columns
-        with progress_bar(progress, loop.history, epochs) as show:
-            loop.run(epochs, show)
+        with Progress(progress, loop.history, epochs) as bar:
+            loop.stepper.while_compiling = bar.compiling
+            loop.run(epochs, bar.show)
     return loop.history
 
 

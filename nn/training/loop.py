@@ -47,8 +47,15 @@ class Loop:
     save: Callable[[], None] | None = None
     history: History = field(default_factory=History)
 
-    def run(self, epochs: int, show: Callable[[History], None]) -> None:
+    def run(self, epochs: int, show: Callable[[], None]) -> None:
         """Carry on until the history has this many epochs, calling `show` after each."""
+        try:
+            self._run(epochs, show)
+        finally:  # after Ctrl-C too
+            if self.stopping is not None and self.stopping.weights:
+                self.stepper.step.model.load_state_dict(self.stopping.weights)
+
+    def _run(self, epochs: int, show: Callable[[], None]) -> None:
         history, stopping, model = self.history, self.stopping, self.stepper.step.model
         group = self._epochs_per_snapshot()
         stop = False
@@ -72,8 +79,6 @@ class Loop:
                 self.stepper.follow_changes()
             if self.save is not None:
                 self.save()
-        if stopping is not None and stopping.weights:
-            model.load_state_dict(stopping.weights)
 
     def _schedule_is_ours(self) -> bool:
         return self.schedule is None or type(self.schedule).__module__ == optim.Schedule.__module__
@@ -85,7 +90,7 @@ class Loop:
             return 1
         return max(1, STEPS_PER_SNAPSHOT // self.batches.count)
 
-    def _train(self, count: int, show: Callable[[History], None]) -> None:
+    def _train(self, count: int, show: Callable[[], None]) -> None:
         """Take a snapshot, and train for at least one epoch and at most `count`."""
         history, done = self.history, len(self.history.loss)
         self._take_snapshot()
@@ -105,15 +110,15 @@ class Loop:
                 history.penalty.extend(penalty)
                 history.backend = self.stepper.backend
                 history.eager_reason = self.stepper.eager_reason
-                show(history)
+                show()
         except BaseException:
             self._snapshot.restore()
             history.truncate(done)
             raise
 
     def _take_snapshot(self) -> None:
-        _, tensors = self.stepper.parts()
-        self._snapshot = Snapshot(tensors, self.stepper.step.optimizer, self.schedule)
+        modules, tensors = self.stepper.parts()
+        self._snapshot = Snapshot(tensors, self.stepper.step.optimizer, self.schedule, modules)
 
     def _epoch(self) -> list[float]:
         """One pass over the data. Return the mean loss, and the mean penalty if there is one."""
@@ -136,7 +141,7 @@ class Loop:
         if not finite:
             raise DivergenceError(
                 f"training diverged in epoch {len(self.history.loss) + 1}: the {what} became NaN "
-                "or infinite. The model keeps its last finite weights. Lower the learning rate, "
+                "or infinite. The model keeps finite weights from before. Lower the learning rate, "
                 "scale the inputs and targets (nn.Standardize), or pass max_grad_norm"
             )
 

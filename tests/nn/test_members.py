@@ -200,7 +200,7 @@ class InADict(nn.Module):
         return x - self.means[x.shape[1]]
 
 
-@pytest.mark.parametrize("through_file", [False])
+@pytest.mark.parametrize("through_file", [False, True])
 @pytest.mark.parametrize("kind", [FromNone, FromNothing, NeverDetached, InADict])
 def test_a_buffer_first_set_in_forward_is_saved_and_loaded(kind, through_file, tmp_path):
     model, other = (nn.Sequential(nn.Linear(2, 2), kind()) for _ in range(2))

@@ -169,3 +169,79 @@ def test_the_stored_checkpoints(name, fit, path):
         fit(model, [[1]], [1], loss=nn.mse_loss, epochs=1, **options)
     # The velocity goes −2, −2, −1.5, and w goes 1/2, 3/4, 3/4 + 1.5/16.
     np.testing.assert_array_equal(model.weight.data, [[3 / 4 + 1.5 / 16]])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda model, x, y: {"x": x[::-1]}, "x was 70 rows"),
+        (lambda model, x, y: {"y": (y + 1) % 3}, "y was 70 rows"),
+        (lambda model, x, y: {"validation": 0.2}, "validation was None"),
+        (lambda model, x, y: {"batch_size": 8}, "batch_size was 32, and is now 8"),
+        (lambda model, x, y: {"sample_weight": 1 + y}, "sample_weight"),
+        (lambda model, x, y: {"penalty": lambda m: 0.1 * nn.l2_penalty(m)}, "penalty"),
+        (lambda model, x, y: {"metrics": nn.accuracy}, "accuracy"),
+        (lambda model, x, y: {"optimizer": optim.Adam(model.parameters(), 0.1)}, "lr was 0.001"),
+        (lambda model, x, y: {"model": nn.MLP([4, 8, 3], "tanh")}, "ReLU in the file"),
+    ],
+)
+@pytest.mark.parametrize("epochs", [3, 5])
+def test_resuming_another_run_names_what_differs(
+    change, message, epochs, data, fresh, fit, path, assert_same
+):
+    fit(fresh(), *data, checkpoint=path)
+    content, model = path.read_bytes(), fresh()
+    options = {"model": model, "x": data[0], "y": data[1]} | change(model, *data)
+    with pytest.raises(ValueError, match=message):
+        fit(**options, checkpoint=path, resume=True, epochs=epochs)
+    assert path.read_bytes() == content
+    assert_same(model, fresh())
+
+
+def interrupt_at(last):
+    def callback(epoch, history):
+        if epoch == last:
+            raise KeyboardInterrupt
+
+    return callback
+
+
+def test_the_same_objects_resume_with_a_rate_that_has_moved_on(data, fresh, fit, path, assert_same):
+    expected = fresh()
+    fit(expected, *data, **parts(expected), epochs=7)
+    model = fresh()
+    options = parts(model) | {"checkpoint": path, "resume": True}
+    fit(model, *data, **options)
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, *data, **options, epochs=7, callback=interrupt_at(5))
+    fit(model, data[0].tolist(), data[1], **options, epochs=7)
+    assert_same(model, expected)
+    options["optimizer"].lr = 0.5
+    with pytest.raises(ValueError, match=r"is now 0\.5"):
+        fit(model, *data, **options, epochs=9)
+
+
+def test_with_patience_ctrl_c_and_the_file_give_the_best_weights(fit, path):
+    """The weight goes 1/2, 3/4, 7/8 towards 1, and the validation target is 1/2."""
+    model = nn.Linear(1, 1, bias=False)
+    model.weight.assign(0)
+    optimizer = optim.SGD(model.parameters(), lr=0.25)
+    options = {"loss": nn.mse_loss, "optimizer": optimizer, "validation": ([[1]], [0.5])}
+    options |= {"patience": 5, "checkpoint": path, "epochs": 9, "callback": interrupt_at(4)}
+    with pytest.raises(KeyboardInterrupt):
+        fit(model, [[1]], [1], **options)
+    assert model.weight.item() == nn.load_model(path).weight.item() == 1 / 2
+    for file in path, FIXTURES / "patient.safetensors":
+        nn.load_checkpoint(model, file, optimizer=optimizer)
+        assert model.weight.item() == 7 / 8
+        nn.load(model, file)
+        assert model.weight.item() == 1 / 2
+
+
+def test_the_text_in_a_checkpoint_does_not_grow_with_the_epochs(fit, path):
+    def header_length(epochs):
+        options = {"epochs": epochs, "checkpoint": path, "resume": True, "backend": "eager"}
+        assert len(fit(nn.Linear(1, 2), [[1]], [1], **options).loss) == epochs
+        return int.from_bytes(path.read_bytes()[:8], "little")
+
+    assert header_length(2) + 50 > header_length(60)

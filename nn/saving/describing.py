@@ -1,0 +1,156 @@
+"""The record of a model's layers, and how two records differ.
+
+A record has an entry for each layer, by path. `acts_as` and `settings` say what the layer computes,
+and `load` compares those. A built-in layer's entry also has the `attributes` to rebuild it from.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import autograd
+from autograd import Tensor, trees
+from nn.layers.containers import Sequential
+from nn.module import Module, Parameter
+from nn.module.contents import ATOMS, is_ours
+from nn.module.members import holds_state, walk
+from nn.module.reading import names_used, names_written
+from nn.module.state import named_state
+from nn.saving.values import encode
+
+Entry: TypeAlias = dict[str, Any]
+
+# These make no difference once a model is trained, and fine-tuning may change them.
+_TRAINING_SETTINGS = {"p", "dropout", "momentum"}
+_IDLE_LAYERS = {"Dropout", "Identity"}
+_ACTIVATIONS = {"relu", "tanh", "sigmoid", "gelu", "silu", "softplus", "sin", "cos"}
+_LONGEST_TEXT = 64
+
+
+def describe(model: Module) -> dict[str, Entry]:
+    """An entry for the model, named "", and for each layer and function in it."""
+    layers = [("", model), *[(x.path, x.thing) for x in walk(model, tensors=False, repeats=True)]]
+    paths = {id(layer): path for path, layer in reversed(layers)}
+    paths |= {id(x.thing): key for key, x in reversed(named_state(model).items())}
+
+    def refer(thing: Any) -> Entry:
+        if isinstance(thing, Module) and id(thing) in paths:
+            return {"layer": paths[id(thing)]}
+        if isinstance(thing, Tensor) and id(thing) in paths:
+            kind = "parameter" if isinstance(thing, Parameter) else "tensor"
+            return {kind: paths[id(thing)], "learns": thing.requires_grad, "name": thing.name}
+        if is_ours(type(thing)) and hasattr(thing, "__wrapped__"):  # made by `compile`
+            return refer(thing.__wrapped__)
+        name = getattr(thing, "__name__", type(thing).__name__)
+        for home in autograd, np:
+            if thing is known_function(home.__name__, name):
+                return {"function": name, "from": home.__name__}
+        return {"unknown": name}
+
+    record = {}
+    for path, layer in layers:
+        record[path] = _entry(layer, refer)
+        for name, function in _functions(layer):
+            record[f"{path}.{name}".lstrip(".")] = _function_entry(function)
+    return record
+
+
+def known_function(home: str, name: str) -> Any:
+    """A function of tensors that a file may name as a layer, or None."""
+    if home == "numpy":
+        return found if isinstance(found := vars(np).get(name), np.ufunc) else None
+    is_operation = name in _ACTIVATIONS or name == "erf" or hasattr(Tensor, name)
+    found = vars(autograd).get(name) if is_operation and name != "grad" else None
+    return found if name in autograd.__all__ and callable(found) else None
+
+
+def is_built_in(kind: type) -> bool:
+    return is_ours(kind, inherited=False)
+
+
+def _entry(layer: Module, refer: Callable[[Any], Entry]) -> Entry:
+    kind, fields = type(layer), vars(layer)
+    acts_as = next(base for base in kind.__mro__ if "forward" in vars(base) or is_built_in(base))
+    if kind.forward is Sequential.forward:  # as in `MLP`, which only chooses the layers
+        acts_as = Sequential
+    settings = {name: getattr(layer, name, None) for name in layer.setting_names}
+    settings |= {name: fields[name] for name in _arguments(kind) if name in fields}
+    if not is_built_in(acts_as):
+        # Text that `forward` goes by chooses what it does. A number may just be a counter.
+        used, written = names_used(kind), names_written(kind)
+        for name in sorted((used - written) & fields.keys()):
+            if isinstance(fields[name], str) and len(fields[name]) <= _LONGEST_TEXT:
+                settings[name] = fields[name]
+        settings["activations"] = sorted(used & _ACTIVATIONS - fields.keys())
+    entry: Entry = {"class": kind.__name__, "acts_as": acts_as.__name__}
+    entry["settings"] = {
+        name: np.asarray(value, object).tolist() if isinstance(value, tuple) else value
+        for name, value in settings.items()
+        if name not in _TRAINING_SETTINGS and set(map(type, trees.leaves(value))) <= ATOMS - {bytes}
+    }
+    if is_built_in(kind):
+        own = _names_in_class(kind)  # and not whatever else a user has hung on the layer
+        entry["attributes"] = {
+            name: encode(value, refer)
+            for name, value in fields.items()
+            if name in own or value is None or callable(value) or holds_state(value)
+        }
+    return entry
+
+
+@functools.lru_cache(maxsize=256)
+def _arguments(kind: type) -> list[str]:
+    """What the constructor of the nearest built-in class takes."""
+    return list(inspect.signature(next(filter(is_built_in, kind.__mro__))).parameters)
+
+
+@functools.lru_cache(maxsize=256)
+def _names_in_class(kind: type) -> set[str]:
+    members = (
+        x for base in kind.__mro__ if not issubclass(Module, base) for x in vars(base).values()
+    )
+    functions = filter(inspect.isfunction, (getattr(x, "fget", x) for x in members))
+    return {"training", *[name for function in functions for name in function.__code__.co_names]}
+
+
+def _functions(layer: Module) -> Iterator[tuple[str, Any]]:
+    """The plain functions that serve as layers."""
+    for name, value in layer._attributes():
+        for path, leaf in () if type(value) in ATOMS else trees.with_paths(value):
+            if not callable(leaf) or holds_state(leaf):
+                continue
+            if name not in vars(layer) or name in names_used(type(layer)):
+                yield ".".join(map(str, (name, *path))), leaf
+
+
+def _function_entry(function: Any) -> Entry:
+    function = inspect.unwrap(getattr(function, "func", function))  # inside a `partial`
+    name = getattr(function, "__name__", type(function).__name__)
+    entry: Entry = {"acts_as": name, "settings": {}}
+    if inspect.isfunction(function) and not function.__module__.startswith("autograd."):
+        entry["settings"]["activations"] = sorted(_ACTIVATIONS & {*function.__code__.co_names})
+    return entry
+
+
+def differences(saved: dict[str, Entry], present: dict[str, Entry]) -> list[str]:
+    """Each place where the file's model computes something other than this one."""
+    found = []
+    for path in saved | present:
+        theirs, ours = _acting(saved, path), _acting(present, path)
+        place = f"layer {path}" if path else "the model"
+        # The function `tanh` and the layer `Tanh` are the same.
+        if theirs["acts_as"].lower() != ours["acts_as"].lower():
+            found.append(f"{place} is {theirs['acts_as']} in the file, and {ours['acts_as']} here")
+            continue
+        for name, then in theirs["settings"].items():
+            if (now := ours["settings"].get(name, then)) != then:
+                found.append(f"{place} has {name}={then!r} in the file, and {now!r} here")
+    return found
+
+
+def _acting(record: dict[str, Entry], path: str) -> Entry:
+    is_idle = path not in record or record[path]["acts_as"] in _IDLE_LAYERS
+    return {"acts_as": "nothing", "settings": {}} if is_idle else record[path]
