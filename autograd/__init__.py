@@ -1,18 +1,13 @@
 """glassgrad's engine: tensors that record a graph, and the chain rule applied to it.
 
-To read it, start with `backprop.py`, then `primitives/elementwise.py`, then `tensor.py`.
+The core is `primitive.py`, `tensor.py`, `backprop.py`, `mode.py` and `values.py`. Start there.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from autograd import numpy_support as numpy_support
 from autograd import random
-from autograd.anomaly import detect_anomaly
-from autograd.checking import gradcheck
-from autograd.custom import primitive
-from autograd.errors import AnomalyError, CompileError, GradientError, ShapeError, import_extra
-from autograd.functions import (
+from autograd.composites.functions import (
     abs,
     affine,
     all,
@@ -77,21 +72,37 @@ from autograd.functions import (
     where,
     windows,
 )
+from autograd.composites.updating import update_each
+from autograd.errors import (
+    AnomalyError,
+    CompileError,
+    GradientError,
+    ShapeError,
+    import_extra,
+    warn_once,
+)
+from autograd.interop import migration as migration
+from autograd.interop import numpy_support as numpy_support
 from autograd.interop import trees
 from autograd.interop.files import writable_path, write_whole
+from autograd.interop.spellings import explain_spellings, no_such_name
 from autograd.mode import Scope, call_in_scope, enable_grad, no_grad
 from autograd.random import manual_seed
 from autograd.tensor import Tensor, as_tensor, zero_grad
-from autograd.transforms import grad, hessian, jacobian, value_and_grad
-from autograd.updater import Updater
-from autograd.updating import update_each
+from autograd.transforms import grad, hessian, jacobian, jvp, value_and_grad, vjp, vmap
+from autograd.transforms.anomaly import detect_anomaly
+from autograd.transforms.checking import gradcheck
+from autograd.transforms.custom import primitive
+from autograd.transforms.linear import gradients
 
 if TYPE_CHECKING:
     from autograd.compiler import Compiled, compile
     from autograd.viz import draw, explain, steps
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 IS_GLASSGRAD = True  # PyPI has another package named autograd
+
+explain_spellings(Tensor)
 
 # Loaded on first use, so that importing the engine stays quick.
 _LAZY = {
@@ -105,7 +116,7 @@ _LAZY = {
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        raise AttributeError(f"module 'autograd' has no attribute {name!r}")
+        raise no_such_name("autograd", name)
     globals()[name] = getattr(importlib.import_module(f"autograd.{_LAZY[name]}"), name)
     return globals()[name]
 
@@ -122,7 +133,6 @@ __all__ = [
     "Scope",
     "ShapeError",
     "Tensor",
-    "Updater",
     "abs",
     "affine",
     "all",
@@ -150,15 +160,18 @@ __all__ = [
     "exp",
     "expand_dims",
     "explain",
+    "explain_spellings",
     "expm1",
     "floor",
     "gelu",
     "grad",
     "gradcheck",
+    "gradients",
     "hessian",
     "import_extra",
     "isfinite",
     "jacobian",
+    "jvp",
     "log",
     "log1p",
     "log_softmax",
@@ -174,6 +187,7 @@ __all__ = [
     "minimum",
     "moveaxis",
     "no_grad",
+    "no_such_name",
     "norm",
     "one_hot",
     "pad",
@@ -204,6 +218,9 @@ __all__ = [
     "update_each",
     "value_and_grad",
     "var",
+    "vjp",
+    "vmap",
+    "warn_once",
     "where",
     "windows",
     "writable_path",

@@ -3,7 +3,11 @@
 import importlib
 import linecache
 import sys
+import warnings
 from types import FrameType, ModuleType
+from typing import Any
+
+from autograd.primitive import PRIMITIVES
 
 OUR_PACKAGES = frozenset({"autograd", "nn", "optim"})
 
@@ -24,25 +28,52 @@ class CompileError(RuntimeError):
     """A function does something that a compiled program could not repeat."""
 
 
-def users_line() -> str:
-    """Describe the innermost running line that is not glassgrad's or NumPy's."""
-    frame: FrameType = sys._getframe()
+def _users_frame() -> FrameType:
+    """The innermost running code that is not glassgrad's or NumPy's."""
+    frame = sys._getframe()
     while frame.f_back is not None:
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package not in OUR_PACKAGES and package not in ("numpy", "contextlib"):
             break
         frame = frame.f_back
+    return frame
+
+
+def users_line() -> str:
+    """Describe the user's line that is running."""
+    frame = _users_frame()
     path, number = frame.f_code.co_filename, frame.f_lineno
     place = "a notebook cell" if "ipykernel_" in path else path  # its file name is a number
     return f"{place}, line {number}: {linecache.getline(path, number).strip()}".rstrip(": ")
 
 
-def import_extra(module: str, feature: str) -> ModuleType:
+def warn_once(message: str) -> None:
+    """Warn at the user's line. Python's default filters then show it once for that line."""
+    frame = _users_frame()
+    place = (frame.f_code.co_filename, frame.f_lineno, frame.f_globals.get("__name__", "<string>"))
+    registry = frame.f_globals.setdefault("__warningregistry__", {})
+    warnings.warn_explicit(message, UserWarning, *place, registry)
+
+
+def explained(error: ValueError, node: Any) -> ValueError:
+    """NumPy's complaint about shapes, with the operation and the shapes named."""
+    primitive = node.primitive
+    is_ours = PRIMITIVES.get(primitive.name) is primitive and primitive.name != "require"
+    is_about_shapes = not primitive.elementwise or "broadcast" in str(error)
+    if not (is_ours and is_about_shapes and type(error) is ValueError):
+        return error
+    given = " and ".join(str(getattr(value, "shape", ())) for value in node.saved)
+    given += "".join(f", {name}={setting}" for name, setting in node.settings.items())
+    plural = "s" * (len(node.saved) > 1)
+    return ShapeError(f"{primitive.name} cannot take shape{plural} {given}: {error}")
+
+
+def import_extra(module: str, feature: str, extra: str = "all") -> ModuleType:
     """Import an optional library, or say which extra brings it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(
             f"{feature} needs {module.partition('.')[0]}, which comes with the extra "
-            'glassgrad[all]. In a clone of glassgrad, run: pip install ".[all]"'
+            f'glassgrad[{extra}]. In a clone of glassgrad, run: pip install ".[{extra}]"'
         ) from error

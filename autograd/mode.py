@@ -2,64 +2,84 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from autograd.backprop import Watcher, backpropagate
+from autograd.interop.blocks import reusable
+from autograd.values import Value
+
+if TYPE_CHECKING:
+    from autograd.tensor import Tensor
 
 T = TypeVar("T")
-_new = object.__new__
+next_serial = itertools.count(1).__next__  # numbers tensors, and blocks, as they are made
 
 
-class Mode:
-    """The switches that every operation consults. A mode is replaced, never changed."""
+class Interpreter:
+    """Carries operations out. `compile`, `vmap` and `detect_anomaly` each bring their own."""
 
-    __slots__ = ("anomaly", "differentiating", "grad_enabled", "trace")
+    trace: Any = None  # the recording that `compile` is making
+    read: Any = getattr  # these two reach a tensor's value, gradient and `requires_grad`
+    write: Any = setattr
 
-    def __init__(
-        self,
-        grad_enabled: bool = True,
-        differentiating: bool = False,
-        anomaly: Any = None,
-        trace: Any = None,
-    ) -> None:
-        self.grad_enabled = grad_enabled
-        self.differentiating = differentiating  # inside `grad`, `jacobian` and the like
-        self.anomaly = anomaly  # the detector of `detect_anomaly`
-        self.trace = trace  # the recording that `compile` is making
+    def evaluate(self, node: Any) -> Value:
+        return node.primitive.forward(*node.saved, **node.settings)
+
+    def backpropagate(
+        self, order: Sequence[Tensor], seed: Value, watch: Watcher | None = None
+    ) -> dict[Tensor, Value]:
+        return backpropagate(order, seed, watch)
+
+
+NUMPY = Interpreter()
+
+
+class Mode(NamedTuple):
+    """The switches that every operation consults."""
+
+    grad_enabled: bool = True
+    no_grad_since: int = 0  # when `no_grad` began; 0 if that was outside the running `forward`
+    differentiating: int = 0  # when the outermost `grad`, `jacobian` or the like began, if any
+    interpreter: Interpreter = NUMPY
+
+    @property
+    def trace(self) -> Any:
+        return self.interpreter.trace
 
     @property
     def is_watched(self) -> bool:
         """Whether something needs to see each operation, so that none may be compiled away."""
-        return bool(self.trace or self.anomaly or self.differentiating)
+        return self.differentiating > 0 or self.interpreter is not NUMPY
 
 
-_mode = ContextVar("mode", default=Mode())  # noqa: B039 (modes are never changed)
+_mode = ContextVar("mode", default=Mode())  # noqa: B039 (a tuple cannot change)
 current_mode = _mode.get
 
 
 @contextmanager
 def changed_mode(**changes: Any) -> Iterator[None]:
     """Set some of the switches for the length of a `with` block."""
-    outer = current_mode()
-    mode = Mode(outer.grad_enabled, outer.differentiating, outer.anomaly, outer.trace)
-    for name, value in changes.items():
-        setattr(mode, name, value)
-    token = _mode.set(mode)
+    token = _mode.set(current_mode()._replace(**changes))
     try:
         yield
     finally:
         _mode.reset(token)
 
 
+@reusable
 def no_grad() -> AbstractContextManager[None]:
     """Compute without recording a graph. Use it in `with`, or as the decorator `@no_grad()`."""
-    return changed_mode(grad_enabled=False)
+    return changed_mode(grad_enabled=False, no_grad_since=next_serial())
 
 
+@reusable
 def enable_grad() -> AbstractContextManager[None]:
     """Record a graph again, inside `no_grad`."""
-    return changed_mode(grad_enabled=True)
+    return changed_mode(grad_enabled=True, no_grad_since=0)
 
 
 class Scope:
@@ -68,18 +88,18 @@ class Scope:
     `owner` is the object at work, such as a layer. Pictures ask it for `named_parameters()`.
     """
 
-    __slots__ = ("_token", "label", "owner", "parent")
+    arguments: Any = None  # while a module's `forward` runs, what it was given
 
     def __init__(self, label: str, owner: object = None) -> None:
-        self.label = label
-        self.owner = owner
-        self.parent = current_scope()
+        self.label, self.owner = label, owner
+        self.parent, self.serial = current_scope(), next_serial()
 
     def __enter__(self) -> None:
         self._token = _scope.set(self)
 
     def __exit__(self, *exception: object) -> None:
         _scope.reset(self._token)
+        self.arguments = None
 
 
 _scope: ContextVar[Scope | None] = ContextVar("scope", default=None)
@@ -89,11 +109,11 @@ current_scope = _scope.get
 def call_in_scope(
     owner: object, function: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> T:
-    """Call a function in a `Scope` named after the owner's class, in half the time of `with`."""
-    scope = _new(Scope)
-    scope.label, scope.owner, scope.parent = type(owner).__name__, owner, current_scope()
-    token = _scope.set(scope)
-    try:
+    """Call a function as a module calls its `forward`: in a `Scope` named after its class."""
+    if current_mode().no_grad_since:  # the caller's `no_grad` must not change what `+=` means
+        with changed_mode(no_grad_since=0):
+            return call_in_scope(owner, function, args, kwargs)
+    scope = Scope(type(owner).__name__, owner)
+    scope.arguments = args, kwargs
+    with scope:
         return function(*args, **kwargs)
-    finally:
-        _scope.reset(token)

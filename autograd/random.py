@@ -4,7 +4,6 @@ The generator's whole state is one integer in a tensor. A draw is ordinary arith
 compiled function draws afresh on each call, and draws just what eager mode would.
 """
 
-import functools
 import math
 import operator
 import os
@@ -16,10 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from autograd.composites.assignment import as_users
 from autograd.composites.shapes import as_shape
-from autograd.primitives import Value
+from autograd.interop.blocks import reusable
 from autograd.primitives.noise import COUNTER_STEP, scramble
-from autograd.primitives.shapes import reshape
 from autograd.tensor import Tensor, as_tensor, wrap
 
 _PERIOD = 2**64
@@ -43,8 +42,20 @@ current_counter = _counter.get
 def manual_seed(seed: int) -> None:
     """Make initializers, dropout and shuffling repeatable."""
     set_state(_state_for(seed))
+    current_counter().name = "seeded"
 
 
+def _part_from_parent() -> None:
+    """Unless a seed was set, each child of a fork draws numbers of its own."""
+    if _shared.name is None:
+        _shared.assign(_counter_at(int.from_bytes(os.urandom(8))))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_part_from_parent)
+
+
+@reusable
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Draw from a private stream in this block, leaving other code and other threads alone."""
@@ -65,44 +76,38 @@ def set_state(state: int) -> None:
     current_counter().assign(_counter_at(state))
 
 
-def _offsets(count: int) -> NDArray[np.uint64]:
-    return np.arange(1, count + 1, dtype=np.uint64) * COUNTER_STEP
+def _bits(shape: int | Sequence[int]) -> Tensor:
+    """53 random bits in each element."""
+    shape, counter = as_shape(shape), current_counter()
+    count = math.prod(shape)
+    bits = scramble(counter + wrap(np.arange(1, count + 1, dtype=np.uint64) * COUNTER_STEP))
+    counter.assign(counter + _counter_at(count * int(COUNTER_STEP)))
+    return bits.reshape(shape)
 
 
-_remembered_offsets = functools.lru_cache(maxsize=16)(_offsets)
-
-
-def _bits(count: int) -> Value:
-    """A vector with 53 random bits in each element."""
-    counter = current_counter()
-    start = counter._read()
-    offsets = _remembered_offsets(count) if count <= 2**16 else _offsets(count)
-    if count > 0:
-        counter._value = start + offsets[-1]
-    return scramble(start + offsets)
+def new_counters(count: int) -> Tensor:
+    """The states of this many unrelated streams, one in each row."""
+    return _bits((count, 1))
 
 
 def bernoulli(probability: float, shape: int | Sequence[int] = ()) -> Tensor:
     """Booleans, each true with this probability."""
     if not 0 <= probability <= 1:
         raise ValueError(f"a probability lies between 0 and 1, not {probability}")
-    shape = as_shape(shape)
-    return wrap(reshape(_bits(math.prod(shape)) < round(probability * 2**53), shape=shape))
+    return as_users(_bits(shape) < round(probability * 2**53))
 
 
 def uniform(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> Tensor:
     """Numbers spread evenly over [0, 1)."""
-    shape = as_shape(shape)
-    fraction = wrap(reshape(_bits(math.prod(shape)), shape=shape)).astype(np.float64) * 2.0**-53
+    fraction = (_bits(shape).astype(np.float64) * 2.0**-53).astype(dtype)
     # Rounding to a shorter float could otherwise reach 1.
-    fraction = fraction.astype(dtype)
-    return fraction.clip(max=1 - float(np.finfo(fraction.dtype).epsneg))
+    return as_users(fraction.clip(max=1 - float(np.finfo(fraction.dtype).epsneg)))
 
 
 def normal(shape: int | Sequence[int] = (), dtype: DTypeLike = np.float64) -> Tensor:
     """Numbers with mean 0 and standard deviation 1, by the Box-Muller transform."""
     radius = (-2 * (1 - uniform(shape)).log()).sqrt()
-    return (radius * (2 * math.pi * uniform(shape)).cos()).astype(dtype)
+    return as_users((radius * (2 * math.pi * uniform(shape)).cos()).astype(dtype))
 
 
 def randint(low: int, high: int, shape: int | Sequence[int] = ()) -> Tensor:
@@ -110,7 +115,7 @@ def randint(low: int, high: int, shape: int | Sequence[int] = ()) -> Tensor:
     count = operator.index(high) - operator.index(low)
     if not 0 < count <= 2**53:
         raise ValueError(f"randint needs high − low to be from 1 to 2⁵³, not {high} − {low}")
-    return (uniform(shape) * count).astype(np.int64) + low
+    return as_users((uniform(shape) * count).astype(np.int64) + low)
 
 
 def categorical(logits: Any, axis: int = -1) -> Tensor:
@@ -123,4 +128,4 @@ def categorical(logits: Any, axis: int = -1) -> Tensor:
 
 def permutation(count: int) -> NDArray[np.int64]:
     """The numbers below `count` in a random order, as a NumPy array."""
-    return wrap(_bits(math.prod(as_shape(count)))).numpy().argsort()
+    return _bits(count).ravel().numpy().argsort()

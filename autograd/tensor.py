@@ -1,65 +1,83 @@
-"""`Tensor`: a value that records how it was computed, and receives a gradient."""
+"""`Tensor`: a value that remembers how it was computed, and receives a gradient."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
-from typing import Any, ClassVar, NoReturn
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy import ndarray
 from numpy.typing import DTypeLike
 
-from autograd.anomaly import checked_backpropagate
-from autograd.backprop import shaped_like
-from autograd.composites import indexing
-from autograd.composites.elementwise import astype
-from autograd.composites.shapes import stack
-from autograd.conversions import Conversions
-from autograd.graph import next_serial, topological_order
-from autograd.methods import Methods
-from autograd.mode import current_mode, current_scope
-from autograd.operand import NO_SETTINGS, Operand
-from autograd.pickling import reduce_tensor
-from autograd.primitives import Primitive, Settings, Value
+from autograd.backprop import topological_order
+from autograd.composites import assignment, elementwise, indexing, products, reductions, shapes
+from autograd.errors import explained
+from autograd.interop import conversions, mistakes, pickling, trees
+from autograd.mode import NUMPY, Scope, current_mode, current_scope, next_serial, no_grad
+from autograd.primitive import Primitive
 from autograd.primitives import elementwise as each
-from autograd.primitives.numpy_state import with_short_buffer
-from autograd.primitives.quick import LARGE
-from autograd.scalars import add_shortcuts
-from autograd.values import ITEM_WRITE, conformed, private_value, read_only
-
-_new = object.__new__
-_SEQUENCES = (list, tuple)
-_PYTHON_NUMBERS = (float, int, bool)  # kept as they are, so that float32 * 0.5 stays float32
-_PLAIN_NUMBERS = {*_PYTHON_NUMBERS, np.float64}  # these cannot change, so they need no node
+from autograd.primitives import logic
+from autograd.primitives.products import matmul
+from autograd.values import Settings, Shape, Value, private_value
 
 
-def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
-    """`x += y` gives a leaf a new value. Where a graph is involved, it means `x = x + y`."""
+def record(primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Tensor:
+    """Apply a primitive, and remember how. Every operation on tensors comes through here."""
+    mode, inputs, saved = current_mode(), [], []
+    requires_grad = is_learned = False
+    for operand in operands:
+        if not isinstance(operand, Tensor):
+            operand = as_operand(operand)
+        if isinstance(operand, Tensor):
+            requires_grad = requires_grad or operand._requires_grad
+            is_learned = is_learned or operand._is_learned
+        inputs.append(operand)
+        saved.append(operand._value if isinstance(operand, Tensor) else operand)
 
-    def operator(self: Tensor, other: Any) -> Tensor:
-        result: Tensor = self._apply(primitive, (self, other), NO_SETTINGS)
-        if self.primitive is None and self._requires_grad and result._requires_grad:
-            raise RuntimeError(
-                "an operator such as -= would change a leaf that requires a gradient. To update "
-                "it, do so under `with autograd.no_grad():`; to compute with it, write `y = x - z`"
-            )
-        fits = result.shape == self.shape and result.dtype.kind == self.dtype.kind
-        if not self.is_leaf or result._requires_grad or not (fits or self._requires_grad):
-            return result
-        if type(self._shown()) is float:  # under `compile`, it stands for a Python number
-            return result
-        self.assign(result)
-        return self
-
-    return operator
+    node = wrap(None)
+    node.primitive, node.settings, node.scope = primitive, settings, current_scope()
+    node.inputs, node.saved = tuple(inputs), tuple(saved)
+    try:
+        node._own_value = mode.interpreter.evaluate(node)
+    except ValueError as error:
+        raise explained(error, node) from error.__cause__
+    node._is_result = True
+    node._is_learned = is_learned and bool(primitive.derivatives) and not mode.no_grad_since
+    if requires_grad and mode.grad_enabled and primitive.derivatives:
+        node._own_requires_grad = True
+    else:  # no gradient will come this way, so there is nothing to remember
+        node.primitive, node.scope, node.inputs, node.saved = None, None, (), ()
+    return node
 
 
-class Tensor(Conversions, Methods):
+def _operator(primitive: Primitive) -> Callable[..., Tensor]:
+    return lambda *operands: record(primitive, operands, {})
+
+
+def _reflected(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
+    return lambda right, left: record(primitive, (left, right), {})
+
+
+def _state(slot: str) -> Any:
+    """A part of a tensor that can change. A compiled program may be keeping it between calls."""
+
+    def read(tensor: Tensor) -> Any:
+        if tensor._keeper is not None:
+            tensor._keeper.release(tensor)
+        return current_mode().interpreter.read(tensor, slot)
+
+    def write(tensor: Tensor, new: Any) -> None:
+        if tensor._keeper is not None:
+            tensor._keeper.release(tensor)
+        current_mode().interpreter.write(tensor, slot, new)
+
+    return property(read, write)
+
+
+class Tensor:
     """An array of any rank, or a single number, that can be differentiated.
 
     Python numbers and lists become float64. Arrays keep their dtype, except that integers become
-    float64 if they require a gradient. The data is copied.
+    float64 if they require a gradient, and float16 becomes float32. The data is copied.
 
     >>> x = Tensor(3.0, requires_grad=True)
     >>> (x * x).backward()
@@ -67,10 +85,13 @@ class Tensor(Conversions, Methods):
     Tensor(6.)
     """
 
-    __slots__ = ("__weakref__", "_grad", "_keeper")
-
-    _grad: Any  # None, a bare value, or the tensor that `.grad` has wrapped it in
-    _keeper: Any  # usually None; see `_sync`
+    __slots__ = (
+        *("name", "serial", "primitive", "inputs", "saved", "settings", "scope", "__weakref__"),
+        *("_is_result", "_is_learned", "_own_value", "_own_grad", "_own_requires_grad", "_keeper"),
+    )
+    _value: Value = _state("_own_value")
+    _grad: Tensor | None = _state("_own_grad")
+    _requires_grad: bool = _state("_own_requires_grad")
 
     def __init__(
         self,
@@ -81,74 +102,30 @@ class Tensor(Conversions, Methods):
         dtype: DTypeLike | None = None,
     ) -> None:
         if isinstance(data, Tensor):
-            data._refuse_to_detach("Tensor(x)")
-            value = (data if dtype is None else data.astype(dtype))._read()
+            conversions.refuse_to_detach(data, "Tensor(x)")
+            self._start(data.detach().astype(data.dtype if dtype is None else dtype)._value)
         else:
-            value = private_value(data, dtype)
-        if requires_grad and dtype is None and value.dtype.kind != "f":
-            value = each.astype(value, dtype=np.dtype(np.float64))
-        self._become_leaf(value)
-        self.name = name
+            self._start(private_value(data, dtype))
         if requires_grad:
+            if dtype is None:
+                self._value = elementwise.floating(self)._value
             self.requires_grad = True
+        self.name = name
 
-    def _become_leaf(self, value: Value) -> None:
-        self._value = value
-        self._requires_grad = False
-        self._grad = self.name = self.primitive = self.scope = None
-        self._inputs = self._saved = ()
-        self.settings = NO_SETTINGS
+    def _start(self, value: Value) -> None:
+        """Begin as a leaf."""
+        self._own_value, self._own_grad, self._own_requires_grad = value, None, False
+        self.name: str | None = None
         self.serial = next_serial()
-        self._keeper = current_mode().trace
-
-    # Recording: every operation on tensors comes through here.
-
-    def _apply(self, primitive: Primitive, operands: tuple[Any, ...], settings: Settings) -> Any:
-        mode = current_mode()
-        trace = mode.trace
-        values: tuple[Value, ...] = ()
-        needs_grad = False
-        for operand in operands:
-            if isinstance(operand, Tensor):
-                if operand._keeper is not trace:
-                    operand._sync()
-                if operand._requires_grad:
-                    needs_grad = True
-                values += (operand._value,)
-            elif type(operand) in _PLAIN_NUMBERS:
-                values += (operand,)
-            else:
-                return self._apply(primitive, tuple(map(as_operand, operands)), settings)
-
-        forward = primitive.forward if trace is None else primitive
-        if self._value.size > LARGE:
-            forward = partial(with_short_buffer, forward)
-        try:
-            value = forward(*values, **settings) if settings else forward(*values)
-        except ValueError as error:
-            if (explained := primitive.as_shape_error(error, values, settings)) is None:
-                raise
-            raise explained from None
-
-        result = _new(Tensor)
-        result._value = value
-        result._grad = result.name = None
-        result._keeper = trace
-        result.serial = next_serial()
-        result.settings = settings
-        if needs_grad and mode.grad_enabled and primitive.derivatives:
-            result._requires_grad = True
-            result.primitive = primitive
-            result._inputs = operands
-            result._saved = values
-            result.scope = current_scope()
-        else:
-            result._requires_grad = False
-            result.primitive = result.scope = None
-            result._inputs = result._saved = ()
-        if mode.anomaly is not None:
-            mode.anomaly.check_forward(primitive, values, result)
-        return result
+        # How it was made. Tensors point only at their inputs, so a graph has no cycles.
+        self.primitive: Primitive | None = None
+        self.inputs: tuple[Any, ...] = ()  # tensors and plain numbers
+        self.saved: tuple[Value, ...] = ()  # the values that they had at the time
+        self.settings: Settings = {}
+        self.scope: Scope | None = None  # the layer that was at work
+        # `+=` must know, graph or no graph: was it computed, and from something that is learned?
+        self._is_result = self._is_learned = False
+        self._keeper = current_mode().interpreter.trace
 
     def backward(self, gradient: Any = None) -> None:
         """Find the gradient of this tensor at everything it was computed from.
@@ -156,192 +133,146 @@ class Tensor(Conversions, Methods):
         Leaves add it to their `.grad`; inner nodes show only the latest one. A tensor of several
         elements needs `gradient`, a weight for each. The graph stays usable afterwards.
         """
-        value, is_traced = self._read(), current_mode().trace is not None
-        if not self._requires_grad:
-            raise RuntimeError(
-                "backward() has nothing to do: this tensor depends on nothing that requires a "
-                "gradient. Make a leaf with requires_grad=True, and compute outside no_grad() "
-                "and outside compiled functions, or call backward() inside them"
-            )
+        mistakes.refuse_backward(self, gradient)
+        order = topological_order(self)
+        mistakes.warn_of_endless_graph(order)
+        with no_grad():
+            seed = as_tensor(self.dtype.type(1) if gradient is None else gradient)
+            seed = assignment.conformed(seed, self, "backward")
+            for node, found in zip(order, gradients_at(order, order, seed), strict=True):
+                node._grad = assignment.accumulated(node, found) if node.is_leaf else found
+
+    @property
+    def grad(self) -> Tensor | None:
+        """The gradient found by `backward()`, or None."""
+        return self._grad
+
+    @grad.setter
+    def grad(self, gradient: Any) -> None:
         if gradient is not None:
-            seed = self._conformed(gradient, "backward")
-        elif value.size == 1:
-            one = value.dtype.type(1)
-            seed = conformed(one, value, "backward") if value.ndim else one
-        else:
-            raise ValueError(
-                f"backward() needs one number, not shape {self.shape}: call .sum() or .mean() "
-                "first, or pass `gradient`"
-            )
-        for node, found in checked_backpropagate(topological_order(self), seed).items():
-            if node.primitive is None:
-                if found.dtype is not node._value.dtype:  # `convert` ran after the forward pass
-                    found = shaped_like(node._value, found)
-                if node._grad is not None or node._keeper is not None or is_traced:
-                    earlier = node._read_grad()
-                    found = found if earlier is None else earlier + found
-            node._grad = found
+            gradient = assignment.conformed(as_tensor(gradient), self, "setting .grad").detach()
+        self._grad = gradient
 
-    # The value and the gradient.
+    @property
+    def requires_grad(self) -> bool:
+        """Whether operations on this tensor are recorded."""
+        return self._requires_grad
 
-    def _sync(self) -> None:
-        """Called before each use. It does nothing unless the tensor has a keeper.
-
-        A compiled program, or an optimizer, keeps its tensors' numbers in its own memory between
-        calls, and hands them back here. A function being traced learns here which tensors it
-        depends on.
-        """
-        trace = current_mode().trace
-        if self._keeper is not trace:
-            if self._keeper is not None:
-                self._keeper.release(self)
-            if trace is not None:
-                trace.adopt(self)
-
-    def _read(self) -> Value:
-        if self._keeper is not current_mode().trace:
-            self._sync()
-        return self._value
-
-    def _sync_grad(self, *, reading: bool) -> None:
-        if self._keeper is not current_mode().trace:
-            self._sync()
-        if self._keeper is not None:
-            self._keeper.adopt_grad(self, reading)
-
-    def _read_grad(self) -> Value:
-        self._sync_grad(reading=True)
-        return self._grad._read() if isinstance(self._grad, Tensor) else self._grad
-
-    def _conformed(self, data: Any, action: str) -> Value:
-        """`data` as a value of this tensor's shape and dtype. One number fills the shape."""
-        return conformed(as_tensor(data)._read(), self._value, action)
-
-    def assign(self, value: Any) -> None:
-        """Give a leaf a new value of the same shape. Graphs already built keep the old one."""
-        self._refuse_unless_leaf("be given a new value")
-        self._sync()
-        self._value = self._conformed(value, "assign")
-
-    def astype(self, dtype: DTypeLike) -> Tensor:
-        """The same values in another dtype. Only a floating-point result keeps the gradient."""
-        if self._value.dtype == dtype:
-            return self
-        result = astype(self, dtype)
-        if result.is_leaf:  # no edge will lead back to this tensor, so pictures need its name
-            result.name = self.name
-        return result
-
-    def convert(self, dtype: DTypeLike) -> None:
-        """Change a leaf's dtype in place, with its gradient's. `astype` makes a new tensor."""
-        self._refuse_unless_leaf("change its dtype")
-        converted, gradient = Tensor(self.detach(), self._requires_grad, dtype=dtype), self.grad
-        self._value = converted._value
-        self.grad = gradient
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        assignment.set_requires_grad(self, bool(wanted))
 
     @property
     def data(self) -> Any:
         """The value, as a read-only NumPy array or scalar. Setting it is `assign`."""
-        value = self._read()
-        return wrap(value) if isinstance(value, Operand) else read_only(value)
+        return conversions.data(self)
 
     @data.setter
     def data(self, value: Any) -> None:
         self.assign(value)
 
-    @property
-    def grad(self) -> Tensor | None:
-        """The gradient found by `backward()`, or None."""
-        self._sync_grad(reading=True)
-        if self._grad is not None and not isinstance(self._grad, Tensor):
-            self._grad = wrap(self._grad)
-        return self._grad
-
-    @grad.setter
-    def grad(self, gradient: Any) -> None:
-        value = None if gradient is None else self._conformed(gradient, "setting .grad")
-        zero_grad([self])
-        self._grad = value
-
-    @property
-    def requires_grad(self) -> bool:
-        """Whether operations on this tensor are recorded."""
-        self._sync()
-        return self._requires_grad
-
-    @requires_grad.setter
-    def requires_grad(self, wanted: bool) -> None:
-        if not wanted:
-            self._refuse_unless_leaf("stop requiring a gradient")
-        elif self.dtype.kind != "f":
-            raise TypeError(f"only floats have gradients, not {self.dtype}: use .astype(float)")
-        self._sync()
-        self._requires_grad = bool(wanted)
+    def assign(self, value: Any) -> None:
+        """Give a leaf a new value of the same shape. Graphs already built keep the old one."""
+        assignment.assign(self, as_tensor(value))
 
     @property
     def is_leaf(self) -> bool:
         """Whether the graph ends here."""
         return self.primitive is None
 
-    def _refuse_unless_leaf(self, action: str) -> None:
-        if self.primitive is not None:
-            raise RuntimeError(
-                f"only a leaf can {action}, and this tensor is the result of "
-                f"{self.primitive.name}. Use .detach() to get a leaf with its value"
-            )
+    @property
+    def shape(self) -> Shape:
+        return self._own_value.shape  # type: ignore[no-any-return]
 
-    def detach(self) -> Tensor:
-        """The same value with no graph."""
-        return wrap(self._read())
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._value.dtype  # type: ignore[no-any-return]
 
-    # The rest of Python's and NumPy's protocols.
-
-    __iadd__, __isub__ = _in_place(each.add), _in_place(each.subtract)
-    __imul__, __itruediv__ = _in_place(each.multiply), _in_place(each.divide)
-    __ipow__ = _in_place(each.power)
-
-    def __len__(self) -> int:
-        if not self.ndim:
-            raise TypeError("a tensor of rank 0 has no length and no rows")
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[Tensor]:
-        return indexing.rows(self, len(self))
-
-    def __contains__(self, value: Any) -> bool:
-        return bool((self == value).any())
+    # Each operator is a primitive.
+    _record = staticmethod(record)
+    __neg__, __pos__ = _operator(each.negative), _operator(each.identity)
+    __abs__, __invert__ = _operator(each.absolute), _operator(logic.invert)
+    __add__, __radd__ = _operator(each.add), _reflected(each.add)
+    __sub__, __rsub__ = _operator(each.subtract), _reflected(each.subtract)
+    __mul__, __rmul__ = _operator(each.multiply), _reflected(each.multiply)
+    __truediv__, __rtruediv__ = _operator(each.divide), _reflected(each.divide)
+    __pow__, __rpow__ = _operator(each.power), _reflected(each.power)
+    __mod__, __rmod__ = _operator(each.remainder), _reflected(each.remainder)
+    __floordiv__, __rfloordiv__ = _operator(logic.floor_divide), _reflected(logic.floor_divide)
+    __matmul__, __rmatmul__ = _operator(matmul), _reflected(matmul)
+    __and__, __rand__ = _operator(logic.bitwise_and), _reflected(logic.bitwise_and)
+    __or__, __ror__ = _operator(logic.bitwise_or), _reflected(logic.bitwise_or)
+    __xor__, __rxor__ = _operator(logic.bitwise_xor), _reflected(logic.bitwise_xor)
+    __lt__, __le__ = _operator(logic.less), _operator(logic.less_equal)
+    __gt__, __ge__ = _operator(logic.greater), _operator(logic.greater_equal)
+    __eq__, __ne__ = conversions.comparing(logic.equal), conversions.comparing(logic.not_equal)
+    __hash__ = object.__hash__  # by identity, so that tensors can be keys
+    __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = assignment.IN_PLACE
 
     def __getitem__(self, key: Any) -> Tensor:
         return indexing.getitem(self, key, as_tensor)
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError(ITEM_WRITE)
+    def __iter__(self) -> Iterator[Tensor]:
+        return (self[row] for row in range(len(self)))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return reduce_tensor(self)
+    # Each method is a function of primitives: `x.mean()` is `reductions.mean(x)`.
+    exp, expm1, log, log1p = elementwise.exp, elementwise.expm1, elementwise.log, elementwise.log1p
+    sin, cos, arctan, erf = elementwise.sin, elementwise.cos, elementwise.arctan, elementwise.erf
+    tanh, sigmoid, softplus = elementwise.tanh, elementwise.sigmoid, elementwise.softplus
+    relu, gelu, silu, clip = elementwise.relu, elementwise.gelu, elementwise.silu, elementwise.clip
+    sqrt, abs, sign = elementwise.sqrt, elementwise.absolute, elementwise.sign
+    floor, isfinite, astype = elementwise.floor, elementwise.isfinite, elementwise.astype
+    sum, mean, var, std = reductions.sum, reductions.mean, reductions.var, reductions.std
+    max, min, any, all = reductions.max, reductions.min, reductions.any, reductions.all
+    prod, norm, mean_square = reductions.prod, reductions.norm, reductions.mean_square
+    softmax, log_softmax = reductions.softmax, reductions.log_softmax
+    logsumexp, cumsum, dot = reductions.logsumexp, reductions.cumsum, products.dot
+    argmax, argmin, argsort = reductions.argmax, reductions.argmin, reductions.argsort
+    reshape, ravel, flatten, squeeze = shapes.reshape, shapes.ravel, shapes.ravel, shapes.squeeze
+    transpose, swapaxes, expand_dims = shapes.transpose, shapes.swapaxes, shapes.expand_dims
+    detach, copy, convert = assignment.detach, assignment.copy, assignment.convert
+    T: Tensor = conversions.attribute(shapes.transpose)
+    mT: Tensor = conversions.attribute(shapes.matrix_transpose)
 
+    # As Python and NumPy see it.
+    ndim: int = conversions.attribute(conversions.ndim)
+    size: int = conversions.attribute(conversions.size)
+    strides: Shape = conversions.attribute(conversions.strides)
+    numpy, item, tolist = conversions.numpy, conversions.item, conversions.tolist
+    __float__, __int__, __bool__ = conversions.to_float, conversions.to_int, conversions.to_bool
+    __index__, __round__, __array__ = (
+        conversions.to_index,
+        conversions.rounded,
+        conversions.to_array,
+    )
+    __len__, __contains__ = conversions.length, conversions.contains
+    __repr__, __format__ = conversions.describe, conversions.formatted
+    __reduce__, __setitem__ = pickling.reduce_tensor, mistakes.refuse_item_write
     __pandas_priority__ = 5000  # so that `series * tensor` is left to us
-    # Set by `numpy_support.py`, which needs this class first.
-    __array_ufunc__: ClassVar[Callable[..., Any]]
+    __array_ufunc__: ClassVar[Callable[..., Any]]  # these two are set in `interop/numpy_support`
     __array_function__: ClassVar[Callable[..., Any]]
 
 
-add_shortcuts(Tensor)
+def gradients_at(nodes: list[Tensor], order: list[Tensor], seed: Tensor) -> list[Tensor]:
+    """Backpropagate. The rules run on bare values, unless a graph or an interpreter wants more."""
+    mode = current_mode()
+    if mode.grad_enabled or mode.interpreter is not NUMPY:
+        found = mode.interpreter.backpropagate(order, seed)
+        return [found[x].copy() if mode.grad_enabled else wrap(found[x]._value) for x in nodes]
+    found = mode.interpreter.backpropagate(order, seed._value)
+    return [wrap(found[x]) for x in nodes]
 
 
 def zero_grad(tensors: Iterable[Tensor]) -> None:
     """Forget these tensors' gradients, which `backward()` would otherwise add to."""
-    is_traced = current_mode().trace is not None
     for tensor in tensors:
-        if is_traced or tensor._keeper is not None:
-            tensor._sync_grad(reading=False)
         tensor._grad = None
 
 
 def wrap(value: Value) -> Tensor:
     """A leaf around a value that nobody else can write to, without copying it."""
-    tensor = _new(Tensor)
-    tensor._become_leaf(value)
+    tensor = object.__new__(Tensor)
+    tensor._start(value)
     return tensor
 
 
@@ -352,20 +283,13 @@ def as_tensor(data: Any) -> Tensor:
     """
     if isinstance(data, Tensor):
         return data
-    if type(data) is ndarray:
-        return wrap(private_value(data))
-    if isinstance(data, _SEQUENCES) and _holds_tensor(data):
-        return stack([as_tensor(item) for item in data])
-    return wrap(data if isinstance(data, Operand) else private_value(data))
-
-
-def _holds_tensor(items: Sequence[Any]) -> bool:
-    if set(map(type, items)) <= _PLAIN_NUMBERS:
-        return False
-    nested = (item for item in items if isinstance(item, _SEQUENCES))
-    return any(isinstance(item, Tensor) for item in items) or any(map(_holds_tensor, nested))
+    if isinstance(data, list | tuple) and trees.holds(data, Tensor):
+        return shapes.stack([as_tensor(item) for item in data])
+    return wrap(private_value(data))
 
 
 def as_operand(data: Any) -> Any:
-    """As `as_tensor`, but a Python number stays one, and takes the dtype of what it meets."""
-    return data if type(data) in _PYTHON_NUMBERS else as_tensor(data)
+    """As `as_tensor`, but a number stays one. A Python number takes the dtype of what it meets."""
+    if type(data) in (float, np.float64, bool):
+        return data
+    return int(data) if isinstance(data, int) else as_tensor(data)

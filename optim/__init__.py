@@ -5,8 +5,7 @@ import autograd
 if not getattr(autograd, "IS_GLASSGRAD", False):
     raise ImportError(
         "optim needs glassgrad's `autograd`, but Python found another project of that name at "
-        f"{autograd.__file__}. Run `pip uninstall autograd`, or give glassgrad a virtual "
-        "environment of its own"
+        f"{autograd.__file__}. Run `import glassgrad` first, or `pip uninstall autograd`"
     )
 
 from optim.adadelta import Adadelta
@@ -17,6 +16,11 @@ from optim.optimizer import Optimizer
 from optim.rmsprop import RMSprop
 from optim.schedules import CosineAnnealingLR, ExponentialLR, Schedule, StepLR, WarmupLR
 from optim.sgd import SGD
+
+
+def __getattr__(name: str) -> object:
+    raise autograd.no_such_name("optim", name)
+
 
 __all__ = [
     "SGD",

@@ -23,6 +23,6 @@ class Adadelta(Optimizer):
         self, lr: float, t: float, w: Array, s: Array, u: Array, g: Array
     ) -> tuple[Array, ...]:
         s = self.rho * s + (1 - self.rho) * g * g
-        d = g * np.sqrt((u + self.eps) / (s + self.eps))
+        d = g * np.sqrt(u + self.eps) / np.sqrt(s + self.eps)
         u = self.rho * u + (1 - self.rho) * d * d
         return w - lr * d, s, u

@@ -35,10 +35,8 @@ class Adam(Optimizer):
         beta1, beta2 = self.betas
         m = beta1 * m + (1 - beta1) * g
         v = beta2 * v + (1 - beta2) * g * g
-        # The corrections are applied to the rate and to ε, which saves two passes over the arrays.
-        root = (1 - beta2**t) ** 0.5
-        rate = lr * root / (1 - beta1**t)
-        return w - rate * m / (np.sqrt(v) + self.eps * root), m, v
+        m_hat, v_hat = m / (1 - beta1**t), v / (1 - beta2**t)
+        return w - lr * m_hat / (np.sqrt(v_hat) + self.eps), m, v
 
 
 class AdamW(Adam):

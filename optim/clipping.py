@@ -21,4 +21,5 @@ def clip_grad_norm(parameters: Parameters, max_norm: float) -> Tensor:
     scale = autograd.minimum(max_norm / (norm + 1e-6), 1.0)
     for w, g in gradients.items():
         w.grad = g * scale.astype(g.dtype)
+        w.grad.serial = g.serial  # it is still the same sum, for the warning about zero_grad
     return norm

@@ -1,6 +1,5 @@
 """What all optimizers share: the rate, the state, and applying a rule to every parameter."""
 
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeAlias
 
@@ -9,12 +8,10 @@ import numpy as np
 import autograd
 from autograd import Tensor, zero_grad
 from optim.checks import distinct_leaves, plain, refuse_mismatch
+from optim.mistakes import check_gradients
 
 Parameters: TypeAlias = Iterable[Tensor] | Tensor
 Array: TypeAlias = Any  # an array in eager mode; a tensor while a function is being compiled
-
-# From this many numbers, an update's dozen passes over memory cost more than the rest of a step.
-_WORTH_FUSING = 100_000
 
 
 class Optimizer:
@@ -27,7 +24,6 @@ class Optimizer:
 
     state_names: ClassVar[tuple[str, ...]] = ()  # arrays kept for each parameter, starting at zero
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `state_dict` saves
-    _updater: autograd.Updater | None = None  # also for optimizers that 0.1.0 pickled
 
     def __init__(self, params: Parameters, lr: float) -> None:
         self.parameters = distinct_leaves(params)
@@ -42,14 +38,9 @@ class Optimizer:
         self._in_step = True  # while the counts are equal, one of them serves for all
         self._lr = Tensor(0.0)
         self.lr = lr
-        # Only our own rules are known to be safe to replay, and to leave their arguments alone.
-        large = sum(w.size for w in self.parameters) >= _WORTH_FUSING
-        ours = self.update.__module__.startswith("optim.")
-        self._fused_step = autograd.compile(Optimizer._step) if large and ours else None
-        self._updater = autograd.Updater() if ours and not large else None
 
     def update(self, *args: Any, **kwargs: Any) -> Sequence[Array]:
-        """`update(lr, t, w, *state, g)` returns the new `(w, *state)`, element by element.
+        """`update(lr, t, w, *state, g)` returns the new `(w, *state)` of one parameter.
 
         `t` counts this parameter's steps from 1, and `g` is its gradient.
         """
@@ -73,34 +64,17 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter that has a gradient."""
-        updater = self._updater if self._in_step else None  # it takes small parameters as one
-        if updater and updater.step(
-            self.update, self.parameters, self.state, self._lr, self._steps
-        ):
-            return
-        if self._fused_step and self._settings() != self._fused_settings:
-            self._fused_step = None  # a schedule on momentum, say, would be traced at every step
-        if self._fused_step and all(w.grad is not None for w in self.parameters):
-            self._fused_step(self)
-        else:
-            self._step()
+        gradients = [w.grad for w in self.parameters]
+        check_gradients(self, gradients)
+        self._step(gradients)
 
-    def _settings(self) -> list[Any]:
-        return [getattr(self, name) for name in self.setting_names]
-
-    @functools.cached_property
-    def _fused_settings(self) -> list[Any]:
-        """The settings at the first step."""
-        return self._settings()
-
-    def _step(self) -> None:
+    def _step(self, gradients: Sequence[Tensor | None]) -> None:
         rows: list[tuple[Tensor, ...] | None] = []
-        for w, state in zip(self.parameters, self.state, strict=True):
+        for w, state, g in zip(self.parameters, self.state, gradients, strict=True):
             _follow_dtype(w, state)
-            g = w.grad
             rows.append(None if g is None else (w, *state, g))
         self._in_step = self._in_step and all(rows)
-        steps = self._steps + (1 if all(rows) else np.array([row is not None for row in rows]))
+        steps = self._steps + np.array([row is not None for row in rows])
         autograd.update_each(self.update, rows, self._lr, steps[0] if self._in_step else steps)
         self._steps.assign(steps)
 

@@ -3,6 +3,7 @@
 import importlib.util
 
 from autograd.compiler.numpy_backend import Interpreter
+from autograd.compiler.passes.expanding import expand
 from autograd.compiler.passes.sparsity import skip_zeros
 from autograd.compiler.program import Program
 from autograd.compiler.runner import Runner
@@ -24,7 +25,7 @@ def choose_backend(name: str | None) -> str:
 
 def prepare(program: Program, backend: str) -> Runner:
     """Make a captured program ready to run. The passes may change its variables."""
-    program = skip_zeros(program)
+    program = skip_zeros(expand(program))
     if backend == "numpy":
         return Interpreter(program)
     from autograd.compiler.native.backend import NumbaBackend

@@ -2,7 +2,7 @@
 
 Copying every parameter in and out would cost more than a small network's whole step. So the
 program keeps the tensors that it uses, and updates them in place in its own memory. When anyone
-else touches one, `Tensor._sync` calls `release`, which hands back a copy.
+else touches one, the tensor calls `release`, which hands back a copy.
 """
 
 from collections.abc import Sequence
@@ -24,6 +24,13 @@ def _snapshot(array: Array) -> Value:
     return array.copy() if array.ndim else array[()]
 
 
+def _outside(value: Value) -> Tensor:
+    """A tensor that belongs to no trace, even if one is running."""
+    tensor = wrap(value)
+    tensor._keeper = None
+    return tensor
+
+
 def _refuse_gradient(*arguments: Any) -> NoReturn:
     raise CompileError(
         "a compiled function keeps no graph, so no gradient can flow back through its result. "
@@ -32,13 +39,13 @@ def _refuse_gradient(*arguments: Any) -> NoReturn:
 
 
 # Marks a result whose graph was left behind, so that no gradient is lost in silence.
-_COMPILED = Primitive("compiled", lambda x: x, _refuse_gradient)
+_COMPILED = Primitive("compiled", lambda x: x, [_refuse_gradient])
 
 
 def as_result(value: Value, *, graph_was_cut: bool) -> Tensor:
     result = wrap(value)
-    result._requires_grad = graph_was_cut
-    return _COMPILED.of(result) if graph_was_cut else result
+    result._own_requires_grad, result._is_result = graph_was_cut, True
+    return _COMPILED(result) if graph_was_cut else result
 
 
 class _Slot:
@@ -62,29 +69,29 @@ class _Slot:
         if tensor._keeper is not None:
             tensor._keeper.release(tensor)
         return (
-            tensor._requires_grad == self.use.requires_grad
-            and tensor._value.dtype == self.value.dtype
-            and (not self.use.reads_grad or (tensor._grad is None) == (self.grad is None))
+            tensor._own_requires_grad == self.use.requires_grad
+            and tensor._own_value.dtype == self.value.dtype
+            and (not self.use.reads_grad or (tensor._own_grad is None) == (self.grad is None))
         )
 
     def can_keep(self, tensor: Tensor) -> bool:
-        # Someone may hold the gradient as a tensor of its own, and change it unseen.
+        # Someone may hold the gradient, and change it unseen.
         only_reads_grad = self.grad is not None and not self.use.changes_grad
-        return self.steady and not (only_reads_grad and isinstance(tensor._grad, Tensor))
+        return self.steady and not only_reads_grad
 
     def load(self, tensor: Tensor) -> None:
-        if tensor._value is not self.loaded:
-            self.value[...] = self.loaded = tensor._value
+        if tensor._own_value is not self.loaded:
+            self.value[...] = self.loaded = tensor._own_value
         if self.grad is not None:
             self.grad[...] = bare_grad(tensor)
 
     def store(self, tensor: Tensor) -> None:
         if self.new_value is not None:
-            tensor._value = _snapshot(self.new_value)
-            self.loaded = tensor._value if self.new_value is self.value else None
+            tensor._own_value = _snapshot(self.new_value)
+            self.loaded = tensor._own_value if self.new_value is self.value else None
         if self.use.changes_grad:
-            tensor._grad = None if self.new_grad is None else _snapshot(self.new_grad)
-        tensor._requires_grad = self.use.new_requires_grad
+            tensor._own_grad = None if self.new_grad is None else _outside(_snapshot(self.new_grad))
+        tensor._own_requires_grad = self.use.new_requires_grad
 
 
 class Executable:
@@ -135,7 +142,7 @@ class Executable:
         else:
             self.backend.run()
         if self._returns_one_tensor:
-            return wrap(_snapshot(self._results[0]))
+            return as_result(_snapshot(self._results[0]), graph_was_cut=False)
         return self._pack([_snapshot(x) if isinstance(x, np.ndarray) else x for x in self._results])
 
     def _run_with_tensors(self, leaves: Sequence[Any]) -> None:

@@ -1,12 +1,16 @@
 """Convolution over any number of axes, and its transpose."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from autograd.composites.shapes import as_shape
 from autograd.errors import ShapeError
-from autograd.operand import T
 from autograd.primitives import Settings, Shape, convolution
+
+if TYPE_CHECKING:
+    from autograd.tensor import Tensor
 
 Steps: TypeAlias = int | Sequence[int]
 
@@ -28,7 +32,7 @@ def _settings(x: Shape, weight: Shape, stride: Steps, dilation: Steps, groups: i
     return settings | {"groups": groups}
 
 
-def convolve(x: T, weight: T, stride: Steps, dilation: Steps, groups: int) -> T:
+def convolve(x: Tensor, weight: Tensor, stride: Steps, dilation: Steps, groups: int) -> Tensor:
     how = _settings(x.shape, weight.shape, stride, dilation, groups)
     reach = convolution.extent(weight.shape[2:], how["dilation"])
     if x.shape[1] != weight.shape[1] * groups or any(map(int.__lt__, x.shape[2:], reach)):
@@ -36,10 +40,12 @@ def convolve(x: T, weight: T, stride: Steps, dilation: Steps, groups: int) -> T:
             f"a weight {weight.shape} needs an input with {weight.shape[1] * groups} channels and "
             f"lengths of at least {reach}, not shape {x.shape}"
         )
-    return convolution.convolve.of(x, weight, **how)
+    return convolution.convolve(x, weight, **how)
 
 
-def convolve_transposed(x: T, weight: T, stride: Steps, dilation: Steps, groups: int) -> T:
+def convolve_transposed(
+    x: Tensor, weight: Tensor, stride: Steps, dilation: Steps, groups: int
+) -> Tensor:
     how = _settings(x.shape, weight.shape, stride, dilation, groups)
     if x.shape[1] != weight.shape[0] or not all(x.shape[2:]):
         raise ShapeError(
@@ -50,4 +56,4 @@ def convolve_transposed(x: T, weight: T, stride: Steps, dilation: Steps, groups:
     sides = zip(x.shape[2:], how["stride"], reach, strict=True)
     lengths = [(length - 1) * step + size for length, step, size in sides]
     shape = (x.shape[0], weight.shape[1] * groups, *lengths)
-    return convolution.convolve_to_input.of(x, weight, shape=shape, **how)
+    return convolution.convolve_to_input(x, weight, shape=shape, **how)

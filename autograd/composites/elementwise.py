@@ -1,35 +1,41 @@
 """Functions applied to each element."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograd.operand import NO_SETTINGS, T
 from autograd.primitives import Primitive, logic, special
 from autograd.primitives import elementwise as each
+from autograd.values import held_dtype
+
+if TYPE_CHECKING:
+    from autograd.tensor import Tensor
 
 
-def astype(x: T, dtype: DTypeLike) -> T:
+def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
     """The same values in another dtype. Only a floating-point result keeps the gradient."""
-    if x._value.dtype == dtype:
+    held = held_dtype(dtype)
+    if x.dtype == held:
         return x
-    dtype = np.dtype(dtype)
-    if dtype.kind not in "fiub":
-        raise TypeError(f"a tensor holds floats, integers or booleans, not {dtype}")
-    return each.astype.of(x if dtype.kind == "f" else logic.detach.of(x), dtype=dtype)
+    result = each.astype(x if held.kind == "f" else logic.detach(x), dtype=held)
+    if result.is_leaf:  # no edge will lead back to x, so pictures need its name
+        result.name = x.name
+    return result
 
 
-def floating(x: T) -> T:
+def floating(x: Tensor) -> Tensor:
     """`x` itself, or as float64 if it holds integers or booleans."""
-    return x if x._value.dtype.kind == "f" else astype(x, np.float64)
+    return x if x.dtype.kind == "f" else astype(x, np.float64)
 
 
-def _function(primitive: Primitive, doc: str, real: bool = True) -> Callable[[T], T]:
-    def function(x: T) -> T:
-        return x._apply(primitive, (floating(x) if real else x,), NO_SETTINGS)
+def _function(primitive: Primitive, doc: str, real: bool = True) -> Callable[[Tensor], Tensor]:
+    def function(x: Tensor) -> Tensor:
+        return primitive(floating(x) if real else x)
 
     function.__name__ = function.__qualname__ = primitive.name
     function.__doc__ = doc
@@ -55,35 +61,30 @@ floor = _function(logic.floor, "The largest whole number that is at most x.", re
 isfinite = _function(logic.isfinite, "True where x is neither NaN nor infinite.", real=False)
 
 
-def normal_cdf(x: T) -> T:
+def normal_cdf(x: Tensor) -> Tensor:
     """Φ(x): the chance that a standard normal number is below x."""
-    return 0.5 * special.erfc.of(floating(x) * -math.sqrt(0.5))
+    return 0.5 * special.erfc(floating(x) * -math.sqrt(0.5))
 
 
-def gelu(x: T) -> T:
+def gelu(x: Tensor) -> Tensor:
     """x·Φ(x), where Φ is the standard normal distribution function."""
     return x * normal_cdf(x)
 
 
-def silu(x: T) -> T:
+def silu(x: Tensor) -> Tensor:
     """x·sigmoid(x)."""
     return x * sigmoid(x)
 
 
-def clip(x: T, min: Any = None, max: Any = None) -> T:
+def clip(x: Tensor, min: Any = None, max: Any = None) -> Tensor:
     """Limit x to [min, max]. An element exactly on a limit keeps its gradient."""
     if min is not None:
-        x = each.where.of((x >= min) | (x != x), x, min)
+        x = each.where((x >= min) | (x != x), x, min)
     if max is not None:
-        x = each.where.of((x <= max) | (x != x), x, max)
+        x = each.where((x <= max) | (x != x), x, max)
     return x
 
 
-def root(x: T) -> T:
+def root(x: Tensor) -> Tensor:
     """The square root, with gradient 0 at 0."""
-    return each.where.of(logic.equal.of(x, 0), 0, each.sqrt(x))
-
-
-def copy(x: T) -> T:
-    """A new tensor with this value. The gradient passes through it."""
-    return each.identity.of(x)
+    return each.where(logic.equal(x, 0), 0, each.sqrt(x))

@@ -1,13 +1,17 @@
 """Adding a border, as `np.pad` does."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from autograd.composites.shapes import broadcast_to, concatenate, moveaxis
 from autograd.errors import ShapeError
-from autograd.operand import T
 from autograd.primitives import gathering, shapes
+
+if TYPE_CHECKING:
+    from autograd.tensor import Tensor
 
 _COPYING_MODES = ("edge", "reflect", "symmetric", "wrap")
 
@@ -25,18 +29,18 @@ def widths_per_axis(pad_width: Any, shape: tuple[int, ...]) -> list[list[int]]:
         ) from None
 
 
-def with_zeros(x: T, widths: list[list[int]]) -> T:
+def with_zeros(x: Tensor, widths: list[list[int]]) -> Tensor:
     sides = list(zip(x.shape, widths, strict=True))
     key = tuple(slice(before, before + length) for length, (before, _) in sides)
-    return shapes.place.of(x, key=key, shape=tuple(length + sum(pair) for length, pair in sides))
+    return shapes.place(x, key=key, shape=tuple(length + sum(pair) for length, pair in sides))
 
 
-def with_constants(x: T, widths: list[list[int]], constants: T) -> T:
+def with_constants(x: Tensor, widths: list[list[int]], constants: Tensor) -> Tensor:
     constants = broadcast_to(constants, (x.ndim, 2))
     for axis, pair in enumerate(widths):
         before, after = (
             broadcast_to(
-                shapes.select.of(constants, key=(axis, side)),
+                shapes.select(constants, key=(axis, side)),
                 (*x.shape[:axis], width, *x.shape[axis + 1 :]),
             )
             for side, width in enumerate(pair)
@@ -45,11 +49,11 @@ def with_constants(x: T, widths: list[list[int]], constants: T) -> T:
     return x
 
 
-def with_copies(x: T, widths: list[list[int]], mode: Any) -> T:
+def with_copies(x: Tensor, widths: list[list[int]], mode: Any) -> Tensor:
     if mode not in _COPYING_MODES:
         raise NotImplementedError(f"mode {mode!r} (pad has constant, {', '.join(_COPYING_MODES)})")
     for axis, pair in enumerate(widths):
         if any(pair):
             sources = np.pad(np.arange(x.shape[axis]), pair, mode)
-            x = moveaxis(gathering.gather.of(moveaxis(x, axis, 0), sources), 0, axis)
+            x = moveaxis(gathering.gather(moveaxis(x, axis, 0), sources), 0, axis)
     return x

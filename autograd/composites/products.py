@@ -1,10 +1,12 @@
 """`einsum` and its relatives, as one matrix product per pair of operands."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -12,21 +14,23 @@ from autograd.composites import reductions
 from autograd.composites.axes import axes_in_order_given
 from autograd.composites.shapes import moveaxis, reshape
 from autograd.errors import ShapeError
-from autograd.operand import T
 from autograd.primitives import elementwise, gathering
+
+if TYPE_CHECKING:
+    from autograd.tensor import Tensor
 
 Labels: TypeAlias = list[str | int]  # one per axis: a letter, or a number for an axis of `...`
 
 
-def dot(a: T, b: Any) -> T:
+def dot(a: Tensor, b: Any) -> Tensor:
     """`a @ b` for vectors and matrices, and as NumPy's `dot` for other ranks."""
     if a.ndim == 0 or np.ndim(b) == 0:
-        return elementwise.multiply.of(a, b)
-    product: T = a @ b if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
+        return elementwise.multiply(a, b)
+    product: Tensor = a @ b if np.ndim(b) <= 2 else tensordot(a, b, (-1, -2))
     return product
 
 
-def tensordot(a: T, b: T, axes: Any = 2) -> T:
+def tensordot(a: Tensor, b: Tensor, axes: Any = 2) -> Tensor:
     """Sum the products over some axes of a and the matching axes of b."""
     of_a, of_b = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     of_a = axes_in_order_given("tensordot", of_a, a.shape)
@@ -38,7 +42,7 @@ def tensordot(a: T, b: T, axes: Any = 2) -> T:
     return _multiply((a, left), (b, right), set(left) ^ set(right))[0]
 
 
-def einsum(subscripts: str, operands: Sequence[T]) -> T:
+def einsum(subscripts: str, operands: Sequence[Tensor]) -> Tensor:
     inputs, output = _parse(subscripts, operands)
     lengths = _lengths(subscripts, inputs, operands)
     terms = [_simplify(x, labels, lengths) for x, labels in zip(operands, inputs, strict=True)]
@@ -60,7 +64,7 @@ def einsum(subscripts: str, operands: Sequence[T]) -> T:
     return _arrange(*terms[0], *[[label] for label in output])
 
 
-def _parse(subscripts: str, operands: Sequence[T]) -> tuple[list[Labels], Labels]:
+def _parse(subscripts: str, operands: Sequence[Tensor]) -> tuple[list[Labels], Labels]:
     """Label every axis. Those of `...` count from the right, as broadcasting lines them up."""
 
     def labels(term: str, spare: int) -> Labels:
@@ -85,7 +89,9 @@ def _parse(subscripts: str, operands: Sequence[T]) -> tuple[list[Labels], Labels
     return inputs, output
 
 
-def _lengths(subscripts: str, inputs: list[Labels], operands: Sequence[T]) -> dict[str | int, int]:
+def _lengths(
+    subscripts: str, inputs: list[Labels], operands: Sequence[Tensor]
+) -> dict[str | int, int]:
     problem = f"einsum {subscripts!r} cannot take {' and '.join(str(x.shape) for x in operands)}"
     lengths: dict[str | int, int] = {}
     for labels, x in zip(inputs, operands, strict=True):
@@ -100,7 +106,7 @@ def _lengths(subscripts: str, inputs: list[Labels], operands: Sequence[T]) -> di
     return lengths
 
 
-def _simplify(x: T, labels: Labels, lengths: dict[str | int, int]) -> tuple[T, Labels]:
+def _simplify(x: Tensor, labels: Labels, lengths: dict[str | int, int]) -> tuple[Tensor, Labels]:
     """Drop the axes that broadcast, and take the diagonal of those that share a label."""
     labels = [label for label, n in zip(labels, x.shape, strict=True) if n == lengths[label]]
     if len(labels) < x.ndim:
@@ -109,17 +115,17 @@ def _simplify(x: T, labels: Labels, lengths: dict[str | int, int]) -> tuple[T, L
         if count > 1:
             shared = [axis for axis, other in enumerate(labels) if other == label]
             diagonal = [np.arange(lengths[label])] * count
-            x = gathering.gather.of(moveaxis(x, shared, range(count)), *diagonal)
+            x = gathering.gather(moveaxis(x, shared, range(count)), *diagonal)
             labels = [label, *[other for other in labels if other != label]]
     return x, labels
 
 
-def _sum_except(x: T, labels: Labels, needed: set[str | int]) -> tuple[T, Labels]:
+def _sum_except(x: Tensor, labels: Labels, needed: set[str | int]) -> tuple[Tensor, Labels]:
     summed = [axis for axis, label in enumerate(labels) if label not in needed]
     return reductions.sum(x, summed) if summed else x, [n for n in labels if n in needed]
 
 
-def _arrange(x: T, labels: Labels, *groups: Labels) -> T:
+def _arrange(x: Tensor, labels: Labels, *groups: Labels) -> Tensor:
     """Put the axes in the order of the groups, and merge each group into one axis."""
     lengths = dict(zip(labels, x.shape, strict=True))
     x = moveaxis(x, [labels.index(label) for group in groups for label in group], range(x.ndim))
@@ -128,8 +134,8 @@ def _arrange(x: T, labels: Labels, *groups: Labels) -> T:
 
 
 def _multiply(
-    first: tuple[T, Labels], second: tuple[T, Labels], needed: set[str | int]
-) -> tuple[T, Labels]:
+    first: tuple[Tensor, Labels], second: tuple[Tensor, Labels], needed: set[str | int]
+) -> tuple[Tensor, Labels]:
     (a, left), (b, right) = first, second
     batch = [label for label in left if label in right and label in needed]
     summed = [label for label in left if label in right and label not in needed]
@@ -138,12 +144,7 @@ def _multiply(
     lengths = dict(zip(left + right, a.shape + b.shape, strict=True))
     stack = [[label] for label in batch]
     a, b = _arrange(a, left, *stack, rows, summed), _arrange(b, right, *stack, summed, columns)
-    if not summed:
-        product = a * b
-    elif batch and not rows and not columns:  # a stack of 1×1 products is slow
-        product = reductions.sum(a * moveaxis(b, -1, -2), -1)
-    else:
-        product = a @ b
+    product = a @ b if summed else a * b
     labels = batch + rows + columns
     shape = tuple(lengths[label] for label in labels)
     return product if product.shape == shape else reshape(product, shape), labels

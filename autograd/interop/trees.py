@@ -43,6 +43,13 @@ def leaves(tree: Any, is_leaf: IsLeaf = None) -> list[Any]:
     return [leaf for _, leaf in with_paths(tree, is_leaf)]
 
 
+def holds(tree: Any, kind: type) -> bool:
+    """Whether some leaf is of this kind. A long list of plain numbers is passed over quickly."""
+    if not (found := branches(tree)):
+        return isinstance(tree, kind)
+    return any(holds(item, kind) for _, item in found if type(item) not in (float, int))
+
+
 def map_leaves(function: Callable[[Any], Any], tree: Any, is_leaf: IsLeaf = None) -> Any:
     """The same nesting, with `function(leaf)` for each leaf."""
     if (is_leaf and is_leaf(tree)) or (found := branches(tree)) is None:

@@ -1,5 +1,6 @@
 """The table of primitives: the only place where a derivative is written down."""
 
+from autograd.primitive import PRIMITIVES, Primitive
 from autograd.primitives import (
     convolution,
     elementwise,
@@ -8,17 +9,16 @@ from autograd.primitives import (
     logic,
     noise,
     products,
-    quick,
     reductions,
     shapes,
+    slices,
     special,
 )
-from autograd.primitives.primitive import PRIMITIVES, Primitive, Recorder, Settings, Shape, Value
+from autograd.values import Settings, Shape, Value
 
 __all__ = [
     "PRIMITIVES",
     "Primitive",
-    "Recorder",
     "Settings",
     "Shape",
     "Value",
@@ -29,8 +29,8 @@ __all__ = [
     "logic",
     "noise",
     "products",
-    "quick",
     "reductions",
     "shapes",
+    "slices",
     "special",
 ]

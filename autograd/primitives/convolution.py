@@ -7,10 +7,11 @@ is no padding. Each is one matrix product per group, on the input's patches laid
 import math
 from typing import Any
 
+from autograd.primitive import Primitive, define
 from autograd.primitives.gathering import overlap_add, windows
-from autograd.primitives.primitive import Primitive, Shape, Value, define
 from autograd.primitives.products import chain_matmul, matmul
 from autograd.primitives.shapes import place, reshape, select, transpose
+from autograd.values import Shape, Value
 
 
 def extent(kernel: Shape, dilation: Shape) -> Shape:

@@ -1,19 +1,14 @@
-"""Arithmetic and the functions of one number. Most rules read `chain(g, local derivative)`.
-
-Read `chain_for(g, b, a)` as `chain(g, b)`, and `negated_for(g, b)` as `-g`.
-"""
+"""Arithmetic and the functions of one number. Most rules read `chain(g, local derivative)`."""
 
 import math
 import operator
 from functools import partial
 
 import numpy as np
-from numpy import float64
 
-from autograd.primitives.large import chain_for, negated_for
+from autograd.primitive import Primitive, define
 from autograd.primitives.logic import floor_divide, isfinite, sign
-from autograd.primitives.primitive import Primitive, Value, define
-from autograd.primitives.quick import ZERO, chain_if_positive, may_be_spoiled, positive_part
+from autograd.values import Value
 
 elementwise = partial(define, elementwise=True)
 
@@ -23,31 +18,22 @@ def _where(condition: Value, a: Value, b: Value) -> Value:
     return chosen[()]
 
 
+def has_nan(x: Value) -> bool:
+    return np.count_nonzero(x != x) > 0
+
+
 def _chain(g: Value, local: Value) -> Value:
     """Multiply two factors of the chain rule. Zero wins, even against infinity or NaN.
 
     So a branch that `where` did not take cannot spoil the gradient of the one that it did.
     """
     product = g * local
-    if may_be_spoiled(product, g, local):
-        return _where((g == 0) | (local == 0), 0, product)
-    return product
+    return _where((g == 0) | (local == 0), 0, product) if has_nan(product) else product
 
 
-# The product rule. It is most of any graph of single numbers, so those skip the call of `chain`.
-def _left_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    if type(out) is type(g) is float64 and (product := g * b) == product:
-        return product
-    return chain_for(g, b, a)
+_PRODUCT_RULE = (lambda g, out, a, b: chain(g, b), lambda g, out, a, b: chain(g, a))
 
-
-def _right_factor_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    if type(out) is type(g) is float64 and (product := g * a) == product:
-        return product
-    return chain_for(g, a, b)
-
-
-chain = elementwise("chain", _chain, _left_factor_rule, _right_factor_rule)
+chain: Primitive = elementwise("chain", _chain, *_PRODUCT_RULE)
 where: Primitive = elementwise(
     "where",
     _where,
@@ -64,19 +50,10 @@ def _reciprocal(x: Value) -> Value:
     return math.inf if type(x) in (int, float, bool) and x == 0 else 1 / x
 
 
-def _slope_of_power(a: Value, b: Value) -> Value:
-    """b·a^(b−1), which is 0 for b = 0 even where a is 0."""
-    if type(b) in (int, float) and b == 2:
-        return a + a
-    return chain(b, a ** (b - 1))
-
-
-negative = elementwise("negative", operator.neg, lambda g, out, x: negated_for(g, x))
+negative = elementwise("negative", operator.neg, lambda g, out, x: -g)
 add = elementwise("add", operator.add, lambda g, out, a, b: g, lambda g, out, a, b: g)
-subtract = elementwise(
-    "subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: negated_for(g, b)
-)
-multiply = elementwise("multiply", operator.mul, _left_factor_rule, _right_factor_rule)
+subtract = elementwise("subtract", operator.sub, lambda g, out, a, b: g, lambda g, out, a, b: -g)
+multiply = elementwise("multiply", operator.mul, *_PRODUCT_RULE)
 divide = elementwise(
     "divide",
     operator.truediv,
@@ -92,7 +69,7 @@ remainder = elementwise(
 power = elementwise(
     "power",
     operator.pow,
-    lambda g, out, a, b: chain(g, _slope_of_power(a, b)),
+    lambda g, out, a, b: chain(g, chain(b, a ** (b - 1))),  # 0 for b = 0, even where a is 0
     lambda g, out, a, b: chain(g, out * log(where(a == 0, 1, a))),
 )
 
@@ -127,13 +104,7 @@ minimum = elementwise(
 )
 
 
-def _relu_rule(g: Value, out: Value, x: Value) -> Value:
-    if type(out) is float64:
-        return g if out > 0 else ZERO
-    return chain_if_positive(g, out)
-
-
-relu = elementwise("relu", positive_part, _relu_rule, expands=True, fits=True)
+relu = elementwise("relu", lambda x: maximum(x, 0), lambda g, out, x: chain(g, x > 0), expands=True)
 
 
 @np.errstate(over="ignore")  # exp(800) is infinite, and 1/inf is the right answer

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from autograd.primitive import Primitive, define
 from autograd.primitives.elementwise import chain
-from autograd.primitives.primitive import Primitive, Value, define
 from autograd.primitives.products import chain_matmul
 from autograd.primitives.shapes import reshape
+from autograd.values import Value
 
 solve: Primitive = define(
     "solve",
@@ -42,3 +43,5 @@ def _cholesky_rule(g: Value, out: Value, a: Value) -> Value:
 
 
 cholesky = define("cholesky", np.linalg.cholesky, _cholesky_rule)
+
+ON_MATRICES = (solve, det, det_sign, log_abs_det, cholesky)

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from autograd.primitives.primitive import Value, define
+from autograd.primitive import define
+from autograd.values import Value
 
 stepwise = partial(define, elementwise=True)
 
@@ -34,7 +35,7 @@ def is_whole(x: Value) -> Value:
 
 
 def _require(condition: Value, *, message: str, error: type[Exception]) -> Value:
-    if not (np.count_nonzero(condition) == condition.size if condition.ndim else condition):
+    if np.count_nonzero(condition) < condition.size:
         raise error(message)
     return np.True_
 

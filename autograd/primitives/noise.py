@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from autograd.primitives.primitive import Value, define
+from autograd.primitive import define
+from autograd.values import Value
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 COUNTER_STEP = np.uint64(0x9E3779B97F4A7C15)

@@ -3,14 +3,12 @@
 import math
 
 import numpy as np
-from numpy import ndarray
 
-from autograd.primitives import large
+from autograd.primitive import Primitive, define
 from autograd.primitives.elementwise import astype, chain, exp, log, where
 from autograd.primitives.logic import isfinite
-from autograd.primitives.primitive import Primitive, Shape, Value, define
-from autograd.primitives.quick import spread_peak, spread_total, total, total_of_squares
 from autograd.primitives.shapes import broadcast_to, reshape, select
+from autograd.values import Shape, Value
 
 
 def kept_shape(shape: Shape, axis: Shape) -> Shape:
@@ -20,14 +18,12 @@ def kept_shape(shape: Shape, axis: Shape) -> Shape:
 
 def _aligned(reduced: Value, x: Value, axis: Shape) -> Value:
     """Put back the axes that a reduction of `x` dropped, so that the two broadcast."""
-    if reduced.ndim in (0, x.ndim) or axis == (0,):
-        return reduced
     return reshape(reduced, shape=kept_shape(x.shape, axis))
 
 
 sum = define(
     "sum",
-    large.sum,
+    lambda x, axis, keepdims: np.add.reduce(x, axis, keepdims=keepdims),
     lambda g, out, x, axis, keepdims: broadcast_to(_aligned(g, x, axis), shape=x.shape),
 )
 
@@ -50,7 +46,7 @@ mean = define(
 )
 mean_square = define(
     "mean_square",
-    lambda x, axis, keepdims: total_of_squares(x, axis, keepdims) / count(x, axis),
+    lambda x, axis, keepdims: mean(x * x, axis=axis, keepdims=keepdims),
     lambda g, out, x, axis, keepdims: chain(2 * _shared_out(g, x, axis), x),
     expands=True,
 )
@@ -59,7 +55,7 @@ mean_square = define(
 def _to_winners(g: Value, out: Value, x: Value, *, axis: Shape, keepdims: bool) -> Value:
     """The elements that tie for the extreme share its gradient equally."""
     winners = astype(x == _aligned(out, x, axis), dtype=x.dtype)
-    return chain(_aligned(g, x, axis) / sum(winners, axis=axis, keepdims=True), winners)
+    return chain(_aligned(g, x, axis) / _total(winners, axis), winners)
 
 
 max = define(
@@ -84,31 +80,30 @@ cumsum: Primitive = define(
 )
 
 
+def _total(x: Value, axis: Shape) -> Value:
+    return sum(x, axis=axis, keepdims=True)
+
+
 def _log_softmax(x: Value, *, axis: Shape) -> Value:
-    shifted = x - spread_peak(x, axis)  # at most 0, so exp cannot overflow
-    shifted -= np.log(spread_total(np.exp(shifted), axis))
-    return shifted
+    shifted = x - max(x, axis=axis, keepdims=True)  # at most 0, so exp cannot overflow
+    return shifted - log(_total(exp(shifted), axis))
 
 
 def _softmax(x: Value, *, axis: Shape) -> Value:
-    powers = x - spread_peak(x, axis)
-    powers = np.exp(powers, powers) if type(powers) is ndarray else np.exp(powers)
-    powers /= spread_total(powers, axis)
-    return powers
+    powers = exp(x - max(x, axis=axis, keepdims=True))
+    return powers / _total(powers, axis)
 
 
-def _log_softmax_rule(g: Value, out: Value, x: Value, *, axis: Shape) -> Value:
-    # The two are equal. A compiled program gets the second from its forward pass, with no exp.
-    if type(g) is type(out) is ndarray:
-        return g - chain.forward(spread_total(g, axis), np.exp(out))
-    return g - chain(spread_total(g, axis), softmax(x, axis=axis))
-
-
-log_softmax = define("log_softmax", _log_softmax, _log_softmax_rule, expands=True, fits=True)
-softmax: Primitive = define(
+log_softmax = define(
+    "log_softmax",
+    _log_softmax,
+    lambda g, out, x, axis: g - chain(_total(g, axis), exp(out)),
+    expands=True,
+)
+softmax = define(
     "softmax",
     _softmax,
-    lambda g, out, x, axis: chain(g - large.total_of_chain(g, out, axis), out),
+    lambda g, out, x, axis: chain(g - _total(chain(g, out), axis), out),
     expands=True,
 )
 
@@ -134,8 +129,8 @@ def unbroadcast(g: Value, shape: Shape) -> Value:
     """Sum a gradient over the axes along which its input was broadcast."""
     added = g.ndim - len(shape)
     if added:
-        g = total(g, tuple(range(added)), keepdims=False)
+        g = sum(g, axis=tuple(range(added)), keepdims=False)
     if g.shape != shape:
         stretched = tuple(index for index, length in enumerate(shape) if length != g.shape[index])
-        g = total(g, stretched)
+        g = _total(g, stretched)
     return g

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from autograd.primitives.elementwise import chain, elementwise, exp, where
-from autograd.primitives.primitive import Value
+from autograd.values import Value
 
 _SLOPE_AT_ZERO = 2 / math.sqrt(math.pi)
 

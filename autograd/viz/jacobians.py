@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from autograd.backprop import backpropagate, shaped_like
-from autograd.graph import topological_order
+from autograd.backprop import backpropagate, shaped_like, topological_order
 from autograd.mode import enable_grad
 from autograd.primitives import PRIMITIVES, Value, products
+from autograd.primitives.slices import written_out
 from autograd.tensor import Tensor, wrap
 from autograd.viz.survey import local_derivative
 
@@ -84,8 +84,10 @@ def _pullback(
     """The rule, as a function of the upstream gradient alone."""
     assert node.primitive is not None
     rule: Any = node.primitive.derivatives[position]
-    out, *inputs = map(convert, (node._read(), *saved))
-    return lambda g: shaped_like(inputs[position], rule(g, out, *inputs, **node.settings))
+    out, *inputs = map(convert, (node._value, *saved))
+    return lambda g: shaped_like(
+        inputs[position], written_out(rule(g, out, *inputs, **node.settings))
+    )
 
 
 def _pushforward(node: Tensor, position: int, saved: Sequence[Value]) -> LinearMap:

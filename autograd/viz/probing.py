@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from autograd import random
-from autograd.functions import stack
+from autograd.composites.functions import stack
 from autograd.mode import enable_grad
 from autograd.tensor import Tensor, as_tensor
 from autograd.viz.survey import Survey

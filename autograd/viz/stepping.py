@@ -9,9 +9,9 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
+from autograd.interop.read_only import read_only
 from autograd.primitives import Value
 from autograd.tensor import Tensor
-from autograd.values import read_only
 from autograd.viz import text
 from autograd.viz.flowchart import check_max_nodes
 from autograd.viz.player import Player, terms

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from autograd.backprop import Watcher, backpropagate
+from autograd.backprop import Watcher, backpropagate, topological_order
 from autograd.errors import CompileError
-from autograd.graph import topological_order
 from autograd.mode import Scope, current_mode
 from autograd.primitives import Value, gathering, shapes
+from autograd.primitives.slices import written_out
 from autograd.tensor import Tensor
 from autograd.viz import text
 
@@ -33,7 +33,7 @@ class Survey:
         self.output = output
         self.order = topological_order(output, constants=True)
         # A leaf may have been given a new value since. Show the one that the graph saw.
-        self.values: dict[Tensor, Value] = {output: output._read()}
+        self.values: dict[Tensor, Value] = {output: output._value}
         for node in self.order:
             for position, parent in tensor_inputs(node):
                 self.values.setdefault(parent, node.saved[position])
@@ -181,7 +181,7 @@ def apply_rule(node: Tensor, position: int, upstream: Value) -> Value:
     """Run the engine's rule for one input of a node, at the values of the forward pass."""
     assert node.primitive is not None
     rule: Any = node.primitive.derivatives[position]
-    return rule(upstream, node._read(), *node.saved, **node.settings)
+    return written_out(rule(upstream, node._value, *node.saved, **node.settings))
 
 
 def local_derivative(node: Tensor, position: int) -> Value | None:

@@ -1,5 +1,6 @@
 """Calls of every primitive, and NumPy expressions that users write. Several suites share them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,24 @@ def _overlapped(x):
     return np.pad(x[0], (0, 1)) + np.pad(x[1], (1, 0))
 
 
+def _convolved(x, w):
+    """With stride 2, dilation 2 and two groups of one channel."""
+    taps = sliding_window_view(x, 3, -1)[:, :, ::2, ::2]
+    return np.einsum("ncpk,ck->ncp", taps, w[:, 0])
+
+
+def _adjoint(linear, y, shape):
+    """Of a linear function, from what it does to each unit array."""
+    units = np.eye(math.prod(shape), dtype=y.dtype).reshape(-1, *shape)
+    return np.array([(linear(unit) * y).sum() for unit in units]).reshape(shape)
+
+
+def _with_math(function):
+    return lambda x: np.vectorize(function)(x).astype(x.dtype)
+
+
+SIGNAL, KERNEL, RESPONSE = (_random.normal(size=n) for n in [(2, 2, 6), (2, 1, 2), (2, 2, 2)])
+_HOW = {"stride": (2,), "dilation": (2,), "groups": 2}
 _AS_IN_NUMPY = [
     ((A,), "negative exp expm1 abs sin cos arctan tanh isfinite sign floor"),
     ((POSITIVE,), "log log1p sqrt"),
@@ -72,6 +91,32 @@ PRIMITIVE_CASES = {
     ],
     "select": [case(lambda x: x[1, None, ::-2], A, key=(1, None, slice(None, None, -2)))],
     "place": [case(lambda x: _added_at((2, 3), 1, x), ROW, key=(1,), shape=(2, 3))],
+    "assemble": [
+        case(
+            lambda a, v: a + np.stack([0 * v, v]), A, ROW, keys=((slice(None),), (1,)), shape=(2, 3)
+        )
+    ],
+    "erf": [case(_with_math(math.erf), 2 * A)],
+    "erfc": [case(_with_math(math.erfc), 2 * A)],
+    "convolve": [case(_convolved, SIGNAL, KERNEL, **_HOW)],
+    "convolve_to_input": [
+        case(
+            lambda y, w: _adjoint(lambda x: _convolved(x, w), y, SIGNAL.shape),
+            RESPONSE,
+            KERNEL,
+            shape=SIGNAL.shape,
+            **_HOW,
+        )
+    ],
+    "convolve_to_weight": [
+        case(
+            lambda y, x: _adjoint(lambda w: _convolved(x, w), y, KERNEL.shape),
+            RESPONSE,
+            SIGNAL,
+            shape=KERNEL.shape,
+            **_HOW,
+        )
+    ],
     "concatenate": [case(lambda a, b: np.hstack([a, b]), A, B, axis=1)],
     "gather": [case(lambda x, i: x[i], A, INDEX), case(lambda x, i, j: x[i, j], A, INDEX, -INDEX)],
     "scatter": [case(lambda x, i: _added_at((2, 3), i, x), CUBE[0].T, INDEX, shape=(2, 3))],

@@ -71,14 +71,6 @@ def test_a_graph_with_a_users_primitive_can_be_pickled():
     assert x.grad.item() == 1
 
 
-def test_a_users_primitive_from_an_older_pickle_has_every_trait():
-    x = Tensor(0.0, requires_grad=True)
-    x, y = pickle.loads(pickle.dumps((x, sine(x))))
-    del y.primitive.fits  # 0.2.0 did not store it
-    y.backward()
-    assert x.grad.item() == 1
-
-
 def test_mistakes_in_a_declaration():
     x = Tensor([1.0, 2], requires_grad=True)
     with pytest.raises(TypeError, match="one rule for each"):

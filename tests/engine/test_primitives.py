@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import autograd
-from autograd.functions import apply
+from autograd.composites.functions import apply
 from autograd.primitives import PRIMITIVES
 from tests.engine.cases import PRIMITIVE_CASES
 

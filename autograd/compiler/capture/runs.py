@@ -52,7 +52,7 @@ def trace_call(
     stand_ins = {at: copy.copy(x if x.is_leaf else x.detach()) for at, x in tensors.items()}
     given = [stand_ins.get(at, leaf) for at, leaf in enumerate(leaves)]
     try:
-        with changed_mode(trace=trace):
+        with changed_mode(interpreter=trace):
             for position, leaf in enumerate(leaves):
                 key, label = ("argument", position), f"argument {position}"
                 if position in stand_ins:
@@ -63,10 +63,11 @@ def trace_call(
                     given[position] = wrap(
                         Tracer(trace, var, leaf if type(leaf) is float else value)
                     )
+                    given[position]._is_result = isinstance(leaf, NUMBER)  # `+=` rebinds a number
             args, kwargs = unflatten(form, iter(given))
             returned: list[Any] = []
             result_form = flatten(_call_leaving_arguments(function, args, kwargs), returned)
-            values = [x._read() if isinstance(x, Tensor) else x for x in returned]
+            values = [x._value if isinstance(x, Tensor) else x for x in returned]
             results = [
                 x if isinstance(x, NUMBER) else trace.variable(value)
                 for x, value in zip(returned, values, strict=True)
@@ -74,12 +75,12 @@ def trace_call(
             cut = [isinstance(x, Tensor) and x._requires_grad and x._grad is None for x in returned]
             values += trace.note_changes()
     finally:
-        trace.roll_back()
+        trace.is_over = True
     if trace.refusal is not None:  # the function caught it, and did something else instead
         raise trace.refusal
     tensor_arguments = {position: trace.uses.pop(x) for position, x in stand_ins.items()}
     captured, checks = [*trace.uses.values()], [*trace.checks]
-    numbers = [x._value if isinstance(x, Tracer) else x for x in values]
+    numbers = [x.example if isinstance(x, Tracer) else x for x in values]
     return Run(
         trace, arguments, tensor_arguments, captured, checks, result_form, results, cut, numbers
     )
