@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 import autograd
+from benchmarks.agreement import require_close
 from benchmarks.entries import jax_entries, torch_entries
-from benchmarks.rows import MODES, Entry, Row, Timer, like_with_like
+from benchmarks.rows import Entry, Race, Row, Timer
 from benchmarks.tasks import Array
 from benchmarks.timing import calling
 from benchmarks.with_glassgrad import in_mode
+
+TITLE = "Other compiled work"
 
 # Takes a library's tanh and its constant matrix, and returns the function to differentiate.
 Maker = Callable[[Any, Any], Callable[[Any], Any]]
@@ -37,10 +40,20 @@ def _data(size: int) -> tuple[Array, list[tuple[Array]]]:
     return random.standard_normal((size, size)) / size**0.5, points
 
 
-def _ours(transform: str, make: Maker, size: int, mode: str) -> Timer:
-    w, points = _data(size)
-    function = make(autograd.tanh, autograd.Tensor(w))
-    return calling(in_mode(getattr(autograd, transform)(function), mode), points)
+def _derivative(transform: str, make: Maker, size: int) -> Callable[..., Any]:
+    function = make(autograd.tanh, autograd.Tensor(_data(size)[0]))
+    return getattr(autograd, transform)(function)
+
+
+def _checked(derivative: Any, transform: str, make: Maker, size: int) -> Any:
+    (point,), *_ = _data(size)[1]
+    require_close(derivative(point), _derivative(transform, make, size)(point), 1e-9)
+    return derivative
+
+
+def _ours(transform: str, make: Maker, size: int) -> Timer:
+    compiled = in_mode(_derivative(transform, make, size), "numba")
+    return calling(_checked(compiled, transform, make, size), _data(size)[1])
 
 
 def _torch(transform: str, make: Maker, size: int) -> Timer:
@@ -52,13 +65,13 @@ def _torch(transform: str, make: Maker, size: int) -> Timer:
     def derivative(point: Array) -> Any:
         x = torch.from_numpy(point)
         if transform == "grad":
-            return torch.autograd.grad(function(x.requires_grad_()), x)
+            return torch.autograd.grad(function(x.requires_grad_()), x)[0]
         return getattr(torch.autograd.functional, transform)(function, x, vectorize=True)
 
-    return calling(derivative, points)
+    return calling(_checked(derivative, transform, make, size), points)
 
 
-def _jax(make: Maker, size: int, transform: str) -> Timer:
+def _jax(transform: str, make: Maker, size: int, variant: str) -> Timer:
     import jax
 
     from benchmarks.with_jax import use_dtype
@@ -66,7 +79,8 @@ def _jax(make: Maker, size: int, transform: str) -> Timer:
     use_dtype("float64")
     w, points = _data(size)
     function = make(jax.numpy.tanh, jax.numpy.array(w))
-    return calling(jax.jit(getattr(jax, transform)(function)), points, jax.block_until_ready)
+    jitted = jax.jit(getattr(jax, variant)(function))
+    return calling(_checked(jitted, transform, make, size), points, jax.block_until_ready)
 
 
 def rows() -> Iterator[Row]:
@@ -78,9 +92,7 @@ def rows() -> Iterator[Row]:
     ]:
         for size in sizes:
             case = transform, make, size
-            yield from like_with_like(
-                f"{transform} of {name}, {size:,} inputs",
-                [Entry(mode, partial(_ours, *case, mode)) for mode in MODES],
-                torch_entries(partial(_torch, *case)),
-                jax_entries("jax.jit", partial(_jax, make, size), _JAX_TRANSFORMS[transform]),
-            )
+            peers = torch_entries(partial(_torch, *case))
+            peers += jax_entries("jax.jit", partial(_jax, *case), _JAX_TRANSFORMS[transform])
+            ours = Entry("numba", partial(_ours, *case))
+            yield Race(f"{transform} of {name}, {size:,} inputs", ours, peers)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
 from benchmarks import with_glassgrad
+from benchmarks.agreement import checked, first_losses
 from benchmarks.rows import Entry, Timer
 from benchmarks.tasks import Task
 from benchmarks.timing import calling
@@ -17,18 +18,35 @@ def later(module: str, function: str, *arguments: Any) -> Callable[..., Any]:
     return lambda *more: getattr(import_module(f"benchmarks.{module}"), function)(*arguments, *more)
 
 
+@cache
+def _expected(task: Task) -> list[float]:
+    return first_losses(with_glassgrad.training_step(task, "eager"), [task.examples(task.batch)])
+
+
+def _checked(task: Task, step: Any) -> Any:
+    if task.uses("Dropout"):  # each library draws its own masks
+        return step
+    return checked(step, [task.examples(task.batch)], _expected(task))
+
+
 def _stepping(task: Task, make_step: Callable[[], Any]) -> Timer:
-    return calling(make_step(), task.batches())
+    return calling(_checked(task, make_step()), task.batches())
+
+
+def _jax_stepping(task: Task, variant: str) -> Timer:
+    from benchmarks import with_jax
+
+    return with_jax.timer_of(_checked(task, with_jax.training_step(task, variant)), task.batches())
 
 
 def our_step(task: Task, mode: str) -> Entry:
     return Entry(mode, partial(_stepping, task, partial(with_glassgrad.training_step, task, mode)))
 
 
-def torch_entries(build: Callable[[], Timer]) -> list[Entry]:
+def torch_entries(build: Callable[[], Timer], library: str = "PyTorch") -> list[Entry]:
     """PyTorch is often quicker on one thread, so it gets to try both."""
     return [
-        Entry("PyTorch", later("with_torch", "on_threads", build, count), name)
+        Entry(library, later("with_torch", "on_threads", build, count), name)
         for name, count in {"1 thread": 1, "all threads": None}.items()
     ]
 
@@ -65,4 +83,4 @@ def jax_entries(
 
 
 def jax_steps(task: Task) -> list[Entry]:
-    return jax_entries("jax.jit", later("with_jax", "step_timer", task), jax_variants(task))
+    return jax_entries("jax.jit", partial(_jax_stepping, task), jax_variants(task))

@@ -6,8 +6,10 @@ A layer or loss alone has nothing to train, so it follows a learned bias, update
 from collections.abc import Iterator
 
 from benchmarks.entries import jax_steps, our_step, torch_steps
-from benchmarks.rows import MODES, Row, like_with_like
+from benchmarks.rows import Race, Row
 from benchmarks.tasks import Layer, Task, mlp
+
+TITLE = "Other compiled work"
 
 _SIZES = [(24, 40), (384, 600)]  # batch, features
 _LOSSES = [
@@ -81,5 +83,4 @@ def jobs() -> dict[str, Task]:
 
 def rows() -> Iterator[Row]:
     for job, task in jobs().items():
-        ours = [our_step(task, mode) for mode in MODES]
-        yield from like_with_like(job, ours, torch_steps(task), jax_steps(task))
+        yield Race(job, our_step(task, "numba"), [*torch_steps(task), *jax_steps(task)])

@@ -10,6 +10,8 @@ from benchmarks.rows import Entry, Race, Row, Target, Timer
 from benchmarks.tasks import SMALL, TINY, Task
 from benchmarks.with_glassgrad import model_for
 
+TITLE = "Multi-layer perceptrons"
+
 
 def _epochs(task: Task, rows: int, backend: str) -> Timer:
     model, (x, y) = model_for(task), task.examples(rows)

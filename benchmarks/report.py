@@ -4,18 +4,15 @@ import os
 import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module, metadata
-from pathlib import Path
+from importlib import metadata
 
 from benchmarks.rows import Entry, Figure, Race
 
-PACKAGES = "glassgrad numpy scipy numba jax optax torch scikit-learn micrograd safetensors".split()  # noqa: SIM905
+PACKAGES = ["numpy", "llvmlite", "jax", "optax", "torch", "scikit-learn", "micrograd"]
 MISS = "**miss**"
-LEGEND = """\
-A ratio is the peer's time over ours: above 1, we are faster. Our mode is in brackets. Where the
-required ratio is 0.5x, eager mode and the NumPy backend are held to the peers that need no
-compiler, and the numba backend to the fastest of all. "Beside" gives our ratio to what a row is
-not held to. Of each peer's variants, the one named was the quickest in a trial."""
+RACE_HEADS = "Work", "Ours", "Fastest peer", "Its time", "Ratio", "Required", "Aim", "Beside"
+GAUGE_HEADS = "Work", "Figures"
+MACHINE_HEADS, MACHINE_ROWS = ("Part", "Used"), ("Processor", "BLAS", "Versions")
 _SCALES = {
     "s": [(1, " s"), (1e-3, " ms"), (1e-6, " µs")],
     "B": [(1e9, " GB"), (1e6, " MB"), (1e3, " kB")],
@@ -23,6 +20,8 @@ _SCALES = {
 
 
 def shown(value: float, unit: str) -> str:
+    if not unit:
+        return f"{value:.4g}"
     scales = _SCALES.get(unit, [(1, unit)])
     scale, suffix = next((each for each in scales if abs(value) >= each[0]), scales[-1])
     number = value / scale
@@ -69,7 +68,8 @@ class Outcome:
 
 def figure_cells(name: str, figures: Sequence[Figure]) -> list[str]:
     def described(figure: Figure) -> str:
-        limit = "" if figure.most is None else f" (at most {shown(figure.most, figure.unit)})"
+        bounds = {"at most": figure.most, "at least": figure.least}.items()
+        limit = "".join(f" ({word} {shown(n, figure.unit)})" for word, n in bounds if n is not None)
         value = shown(figure.value, figure.unit)
         return f"{figure.label} {value}{limit}" + f" {MISS}" * figure.missed
 
@@ -80,40 +80,26 @@ def line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(map(line, [heads, ["---"] * len(heads), *rows]))
-
-
-def tables(outcomes: Sequence[Outcome], gauges: Mapping[str, Sequence[Figure]]) -> str:
-    parts = []
-    if outcomes:
-        heads = ["Work", "Ours", "Fastest peer", "Its time", "Ratio", "Required", "Aim", "Beside"]
-        worst_first = sorted(outcomes, key=lambda outcome: outcome.ratio)
-        parts += [LEGEND, _table(heads, (outcome.cells() for outcome in worst_first))]
-    if gauges:
-        parts.append(_table(["Work", "Figures"], (figure_cells(*row) for row in gauges.items())))
-    return "\n\n".join(parts)
-
-
-def machine() -> str:
+def machine() -> list[list[str]]:
     from threadpoolctl import threadpool_info
 
-    import_module("scipy.linalg")  # it has a BLAS of its own
     blas = [
-        f"{pool['internal_api']} {pool['version']} in {Path(pool['filepath']).parent.name}, "
+        f"{pool['internal_api']} {pool['version']}, "
         f"{pool.get('architecture', 'default')} kernel, {pool['num_threads']} threads"
         for pool in threadpool_info()
         if pool["user_api"] == "blas"
     ]
     versions = [f"{package} {metadata.version(package)}" for package in PACKAGES]
-    return (
-        f"- Machine: {_processor()}, {os.cpu_count()} cores, {platform.system()}\n"
-        f"- BLAS: {'; '.join(sorted(blas))}\n"
-        f"- Versions: Python {platform.python_version()}, {', '.join(versions)}"
-    )
+    used = [
+        f"{_processor()}, {os.cpu_count()} cores, {platform.system()}",
+        "; ".join(sorted(blas)),
+        f"Python {platform.python_version()}, {', '.join(versions)}",
+    ]
+    return [list(row) for row in zip(MACHINE_ROWS, used, strict=True)]
 
 
 def _processor() -> str:
     import llvmlite.binding as llvm
 
-    return f"{platform.machine()} {llvm.get_host_cpu_name()}"
+    limit = os.environ.get("GLASSGRAD_CPU")
+    return f"{platform.machine()} {llvm.get_host_cpu_name()}" + f" as {limit}" * bool(limit)

@@ -6,8 +6,6 @@ from typing import TypeAlias
 
 Timer: TypeAlias = Callable[[int], float]  # does a job this many times, and returns the seconds
 
-MODES = ("eager", "numpy", "numba")
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -30,7 +28,7 @@ class Target:
     aim: float | str | None
 
 
-ANYTHING_ELSE = Target(0.5, 2)
+ANYTHING_ELSE = Target(0.8, 2)
 
 
 @dataclass(frozen=True)
@@ -42,14 +40,11 @@ class Race:
     peers: Sequence[Entry]
     target: Target = ANYTHING_ELSE
     beside: Sequence[Entry] = ()  # timed and shown, but not held to the target
+    fresh_rounds: int = 0  # for entries that start a new process: this many, with no warm-up
 
     @property
     def name(self) -> str:
         return f"{self.job} [{self.ours.library}]"
-
-    @property
-    def has_own_target(self) -> bool:
-        return self.target is not ANYTHING_ELSE
 
 
 @dataclass(frozen=True)
@@ -58,10 +53,12 @@ class Figure:
     value: float
     unit: str  # "s", "B", "x" or ""
     most: float | None = None
+    least: float | None = None
 
     @property
     def missed(self) -> bool:
-        return self.most is not None and not self.value <= self.most
+        too_high = self.most is not None and not self.value <= self.most
+        return too_high or (self.least is not None and not self.value >= self.least)
 
 
 @dataclass(frozen=True)
@@ -70,19 +67,11 @@ class Gauge:
 
     name: str
     measure: Callable[[], list[Figure]]
-    has_own_target: bool = True
 
 
 Row: TypeAlias = Race | Gauge
 
 
-def like_with_like(
-    job: str, ours: Sequence[Entry], eager: Sequence[Entry], compiled: Sequence[Entry]
-) -> list[Race]:
-    """Races in which numba meets every peer, and the other modes those without a compiler."""
-    return [
-        Race(job, entry, [*eager, *compiled])
-        if entry.library == "numba"
-        else Race(job, entry, eager, beside=compiled)
-        for entry in ours
-    ]
+def fresh(library: str, seconds: Callable[[], float]) -> Entry:
+    """An entry that times itself, in a new process."""
+    return Entry(library, lambda: lambda count: sum(seconds() for _ in range(count)))

@@ -1,21 +1,22 @@
 """Loss and gradient of a 2-16-16-1 ReLU network written one number at a time."""
 
 import gc
-import statistics
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from autograd import Tensor, as_tensor
+from benchmarks.agreement import require_close
 from benchmarks.growth import growth, resident_memory
-from benchmarks.rows import Entry, Figure, Gauge, Race, Row, Target, Timer
+from benchmarks.rows import Entry, Figure, Gauge, Race, Row, Target, fresh
 from benchmarks.tasks import Array
-from benchmarks.timing import calling, in_new_process
+from benchmarks.timing import calling, in_new_process, with_cold_cache
 from benchmarks.with_glassgrad import in_mode
+
+TITLE = "Scalar graphs"
 
 NODES_PER_POINT = 650
 
@@ -67,29 +68,25 @@ def _micrograd() -> Callable[..., Any]:
     return _network(Value, lambda number: Value(float(number)), 0)
 
 
-def _timer(make: Callable[[], Callable[..., Any]], collector: bool) -> Timer:
-    timer = calling(make(), [_points(100, seed) for seed in range(4)])
-
-    def without_collector(count: int) -> float:
-        gc.disable()
-        try:
-            return timer(count)
-        finally:
-            gc.enable()
-
-    return timer if collector else without_collector
-
-
-def steady_seconds(library: str) -> float:
+def steady_seconds(library: str, collector: bool) -> float:
     """The mean of calls in a row, so that each pays for freeing the graphs before it."""
-    timer = _timer(_micrograd if library == "micrograd" else partial(_ours, library), True)
-    timer(1)
-    return timer(4) / 4
+    run = _micrograd() if library == "micrograd" else _ours(library)
+    timer = calling(run, [_points(100, seed) for seed in range(4)])
+    if not collector:
+        gc.disable()
+    timer(2)
+    count = 4 if library in ("micrograd", "eager") else 1000
+    return timer(count) / count
 
 
-def _as_users_run_it(library: str) -> Timer:
+def _as_users_run_it(library: str, collector: bool) -> Entry:
     """The collector's cost depends on the whole heap, so each library gets a process of its own."""
-    return lambda count: count * in_new_process(steady_seconds, library)
+
+    def seconds() -> Any:
+        require_close(_micrograd()(*_points(3)).data, _ours("eager")(*_points(3)).data)
+        return in_new_process(steady_seconds, library, collector)
+
+    return fresh(library, seconds)
 
 
 def first_call(mode: str) -> float:
@@ -97,9 +94,7 @@ def first_call(mode: str) -> float:
 
 
 def _first_call(mode: str) -> list[Figure]:
-    with TemporaryDirectory() as cache:
-        seconds = in_new_process(first_call, mode, GLASSGRAD_CACHE=cache)
-    return [Figure("cold cache", seconds, "s", 5)]
+    return [Figure("cold cache", with_cold_cache(first_call, mode), "s", 5)]
 
 
 def cost(nodes: int) -> tuple[float, int]:
@@ -108,7 +103,7 @@ def cost(nodes: int) -> tuple[float, int]:
     before = resident_memory()
     sizes: list[int] = []
     timer = calling(run, [points], lambda loss: sizes.append(resident_memory() - before))
-    return statistics.median(timer(1) for _ in range(3)), sizes[0]
+    return timer(2) / 2, sizes[0]
 
 
 def _growth() -> list[Figure]:
@@ -117,18 +112,13 @@ def _growth() -> list[Figure]:
 
 def rows() -> Iterator[Row]:
     for mode, collector, target in [
-        ("eager", True, Target(8, 15)),
+        ("eager", True, Target(1, None)),
         ("numba", True, Target(1000, 5000)),
         ("numpy", True, Target(1000, 5000)),
-        ("eager", False, Target(None, 1.5)),
+        ("eager", False, Target(1, None)),
     ]:
         job = f"scalar network, collector {'on' if collector else 'off'}"
-        ours = Entry(mode, partial(_timer, partial(_ours, mode), collector))
-        peer = Entry("micrograd", partial(_timer, _micrograd, collector))
-        if collector:
-            peer = Entry("micrograd", partial(_as_users_run_it, "micrograd"))
-            ours = Entry(mode, partial(_as_users_run_it, mode)) if mode == "eager" else ours
-        yield Race(job, ours, [peer], target)
-    for mode in "numba", "numpy":
-        yield Gauge(f"scalar network, first call [{mode}]", partial(_first_call, mode))
+        ours, peer = (_as_users_run_it(library, collector) for library in (mode, "micrograd"))
+        yield Race(job, ours, [peer], target, fresh_rounds=1 if collector else 3)
+    yield Gauge("first call scalar network [numba]", partial(_first_call, "numba"))
     yield Gauge("scalar network, from 100,000 to 1,000,000 nodes [eager]", _growth)

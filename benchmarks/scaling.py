@@ -5,14 +5,20 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import autograd
 import nn
 from autograd import Tensor
 from benchmarks.growth import growth, peak_memory
-from benchmarks.rows import MODES, Figure, Gauge, Row
+from benchmarks.models import CNN, LSTM, Model, Transformer
+from benchmarks.rows import Figure, Gauge, Row
 from benchmarks.tasks import SMALL, mlp
 from benchmarks.timing import calling
+from benchmarks.transforms import per_example_gradients, tall_jacobian
 from benchmarks.with_glassgrad import model_for, training_step
+
+TITLE = "Ten times the size"
 
 Job = Callable[[], Any]
 
@@ -54,6 +60,15 @@ def _ten_steps(mode: str, batch: int) -> Job:
     return lambda: calling(training_step(task, mode), examples)(10)
 
 
+def _eager_step(model: Model) -> Job:
+    return partial(model.our_step("layers", "eager"), *model.batches()[0])
+
+
+def _rows_in_a_loop(length: int) -> Job:
+    x = Tensor(np.ones((length, 32, 16)), requires_grad=True)
+    return lambda: sum((x[t].tanh().sum() for t in range(length)), Tensor(0.0)).backward()
+
+
 def _fit(rows: int) -> Job:
     x, y = SMALL.examples(rows)
     return lambda: nn.fit(model_for(SMALL), x, y, loss=nn.cross_entropy, epochs=2, progress=False)
@@ -87,11 +102,22 @@ def rows() -> Iterator[Row]:
                 partial(_ten_steps, mode),
                 128,
             )
-            for mode in MODES
+            for mode in ("eager", "numba")
         ),
+        ("LSTM step [eager], {} steps", lambda n: _eager_step(LSTM(16, n, 16, 64)), 50),
+        ("LSTM step [eager], batch {}", lambda n: _eager_step(LSTM(n, 32, 16, 64)), 32),
+        ("CNN step [eager], batch {}", lambda n: _eager_step(CNN(n, 28, (1, 8, 16), 3)), 32),
+        (
+            "transformer step [eager], batch {}",
+            lambda n: _eager_step(Transformer(n, 32, 64, 4, 65)),
+            16,
+        ),
+        ("backward of x[t] in a loop, {} steps", _rows_in_a_loop, 200),
+        ("vmap of grad, 64-64-32-10, batch {}", partial(per_example_gradients, "64-64-32-10"), 128),
+        ("Jacobian of a curve fit, {} residuals", tall_jacobian, 20_000),
         ("fit 64-64-32-10, 2 epochs, {} rows", _fit, 5_000),
         ("predict 64-64-32-10, {} rows", _predict, 50_000),
     ]
     for name, make, size in cases:
         sizes = f"{size:,} then {10 * size:,}"
-        yield Gauge(f"tenfold: {name.format(sizes)}", partial(_tenfold, make, size), False)
+        yield Gauge(f"tenfold: {name.format(sizes)}", partial(_tenfold, make, size))

@@ -1,22 +1,21 @@
-"""Using a trained model: predicting with it, saving it and loading it."""
+"""Predicting with a trained model, once warm."""
 
 import warnings
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import autograd
 import nn
 from benchmarks.entries import jax_entries, later, torch_entries
-from benchmarks.rows import MODES, Entry, Race, Row, Timer, like_with_like
-from benchmarks.tasks import LARGE, SMALL, Task, mlp
+from benchmarks.estimators import LIBRARIES
+from benchmarks.rows import Entry, Race, Row, Target, Timer
+from benchmarks.tasks import Task, mlp
 from benchmarks.timing import calling
 from benchmarks.with_glassgrad import in_mode, model_for
 
-_PREDICTED = [("64-64-32-10", 1), ("64-64-32-10", 1_000), ("784-256-128-10", 5_000)]
+TITLE = "Prediction"
 
 
 def _predict(task: Task, mode: str) -> Timer:
@@ -32,55 +31,23 @@ def _predict(task: Task, mode: str) -> Timer:
     return calling(lambda x: compiled(x).data, task.input_batches())
 
 
-def _estimator(module: str, kind: str, task: Task) -> Timer:
+def _estimator(library: str, task: Task) -> Timer:
     hidden = [layer[2] for layer in task.layers[:-1] if layer[0] == "Linear"]
-    make = getattr(import_module(module), kind)
+    make = import_module(LIBRARIES[library]).MLPClassifier
     estimator = make(hidden_layer_sizes=hidden, max_iter=1, random_state=0)
-    x, y = task.examples(500)
     with warnings.catch_warnings(action="ignore"):  # one epoch does not converge
-        estimator.fit(x, y if kind == "MLPClassifier" else y.astype(task.dtype))
+        estimator.fit(*task.examples(500))
     return calling(estimator.predict, task.input_batches())
 
 
-@cache
-def _folder() -> TemporaryDirectory[str]:
-    return TemporaryDirectory()
-
-
-def _file_timer(library: str, action: str, task: Task) -> Timer:
-    path = str(Path(_folder().name, library))
-    if library == "glassgrad":
-        model = model_for(task)
-        actions = {"save": partial(nn.save, model, path), "load": partial(nn.load, model, path)}
-    else:
-        actions = later("with_torch", "file_actions", task, library, path)()
-    actions["save"]()
-    return calling(actions[action])
-
-
 def rows() -> Iterator[Row]:
-    for sizes, batch in _PREDICTED:
-        task = mlp(sizes, batch)
-        # `predict` has no backend to choose; the compiled rows are `compile` around the model.
-        yield from like_with_like(
-            f"predict {task.name}",
-            [Entry(mode, partial(_predict, task, mode)) for mode in MODES],
-            torch_entries(later("with_torch", "predict_timer", task)),
-            jax_entries(
-                "jax.jit",
-                later("with_jax", "predict_timer", task),
-                ["passed weights", "fixed weights"],
-            ),
-        )
-        for kind in "MLPClassifier", "MLPRegressor":
-            ours = Entry("eager", partial(_estimator, "nn.estimators", kind, task))
-            peer = Entry("scikit-learn", partial(_estimator, "sklearn.neural_network", kind, task))
-            yield Race(f"{kind}.predict {task.name}", ours, [peer])
-    for task in SMALL, LARGE:
-        for action in "save", "load":
-            ours = Entry("eager", partial(_file_timer, "glassgrad", action, task))
-            peers = [
-                Entry("PyTorch", partial(_file_timer, library, action, task), library)
-                for library in ("pickle", "safetensors")
-            ]
-            yield Race(f"{action} {task.name.split(',')[0]}", ours, peers)
+    for task in (mlp(sizes, n) for sizes in ("64-64-32-10", "784-256-128-10") for n in (1, 10_000)):
+        job = f"predict {task.name}"
+        peers = torch_entries(later("with_torch", "predict_timer", task))
+        peers.append(Entry("scikit-learn", partial(_estimator, "scikit-learn", task)))
+        yield Race(job, Entry("nn.predict", partial(_predict, task, "eager")), peers, Target(1, 2))
+        classifier = Entry("MLPClassifier", partial(_estimator, "glassgrad", task))
+        yield Race(job, classifier, peers, Target(1, 2))
+        variants = ["passed weights", "fixed weights"]
+        jax = jax_entries("jax.jit", later("with_jax", "predict_timer", task), variants)
+        yield Race(job, Entry("numba", partial(_predict, task, "numba")), peers + jax)

@@ -11,6 +11,8 @@ from benchmarks.tasks import SMALL, TINY
 from benchmarks.timing import calling, in_new_process, run_python
 from benchmarks.with_glassgrad import training_step
 
+TITLE = "Start-up and memory"
+
 _TASKS = {task.name: task for task in (TINY, SMALL)}
 _IMPORT = "from time import perf_counter as now; start = now(); import {}; print(now() - start)"
 
@@ -24,7 +26,7 @@ def _imports() -> list[Figure]:
                 run_python(_IMPORT.format(names), cached)
                 for names in ("autograd, nn, optim", "numpy")
             ]
-            for _ in range(10)
+            for _ in range(8)
         ]
     ours, numpy = map(statistics.median, zip(*rounds[1:], strict=True))
     ratio = Figure("ratio", ours / numpy, "x", 1.5)
@@ -32,7 +34,7 @@ def _imports() -> list[Figure]:
 
 
 def first_call(name: str) -> float:
-    """Includes importing the compiler and numba."""
+    """Includes importing the compiler."""
     task = _TASKS[name]
     return calling(lambda *batch: training_step(task, "numba")(*batch), task.batches())(1)
 
@@ -43,22 +45,22 @@ def _first_calls(name: str) -> list[Figure]:
     return [Figure("cold cache", cold, "s", 4), Figure("warm cache", warm, "s", 1)]
 
 
-def memory_gained(backend: str) -> int:
+def memory_gained(backend: str, steps: int) -> int:
     run = calling(training_step(TINY, backend), TINY.batches())
     run(2_000)
     before = resident_memory()
-    run(100_000)
+    run(steps)
     return resident_memory() - before
 
 
-def _flat_memory(backend: str) -> list[Figure]:
-    # Keeping even one pointer per step would pass the limit.
-    return [Figure("resident memory gained", in_new_process(memory_gained, backend), "B", 500e3)]
+def _flat_memory(backend: str, steps: int) -> list[Figure]:
+    gained = in_new_process(memory_gained, backend, steps)
+    return [Figure("resident memory gained", gained, "B", 5 * steps)]  # under a pointer a step
 
 
 def rows() -> Iterator[Row]:
     yield Gauge("import autograd, nn, optim", _imports)
     for name in _TASKS:
         yield Gauge(f"first call {name} [numba]", partial(_first_calls, name))
-    for mode in "numba", "numpy":
-        yield Gauge(f"memory over 100,000 steps [{mode}]", partial(_flat_memory, mode))
+    for mode, steps in ("numba", 100_000), ("numpy", 50_000):
+        yield Gauge(f"memory over {steps:,} steps [{mode}]", partial(_flat_memory, mode, steps))

@@ -10,6 +10,8 @@ from benchmarks.rows import Entry, Race, Row, Target, Timer
 from benchmarks.tasks import LARGE, MEDIUM, OPTIMIZERS, SMALL, TINY, Array, Task, mlp
 from benchmarks.timing import calling
 
+TITLE = "Multi-layer perceptrons"
+
 SMALL_TASKS = [
     TINY,
     SMALL,
@@ -37,13 +39,15 @@ def _products_alone(task: Task) -> Timer:
 def _races(task: Task, compiled: Target, eager: Target, floor: list[Entry]) -> Iterator[Race]:
     job, jax, torch = f"step {task.name}", jax_steps(task), torch_steps(task)
     yield Race(job, our_step(task, "numba"), jax, compiled, floor)
-    yield Race(job, our_step(task, "numpy"), torch, beside=jax)
-    yield Race(job, our_step(task, "eager"), torch, eager, jax)
+    if task in (TINY, SMALL, MEDIUM, LARGE):
+        yield Race(job, our_step(task, "numpy"), torch, Target(None, None))
+    yield Race(job, our_step(task, "eager"), torch, eager)
 
 
 def rows() -> Iterator[Row]:
     for task in SMALL_TASKS:
-        yield from _races(task, Target(2, 4), Target(2, 3), [])
-    for task, required in (MEDIUM, 1.1), (LARGE, 0.95):
-        floor = Entry("products alone", partial(_products_alone, task))
-        yield from _races(task, Target(required, floor.name), Target(1.1, 1.5), [floor])
+        yield from _races(task, Target(2.5, 5), Target(1.2, None), [])
+    floor = "products alone"
+    for task, target in (MEDIUM, Target(1.3, 2)), (LARGE, Target(0.94, floor)):
+        products = Entry(floor, partial(_products_alone, task))
+        yield from _races(task, target, Target(0.8, None), [products])

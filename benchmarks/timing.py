@@ -2,6 +2,7 @@
 
 import gc
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -11,9 +12,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.rows import Entry, Timer
+
+ROOT = Path(__file__).parent.parent
 
 
 @dataclass(frozen=True)
@@ -44,31 +48,41 @@ def calling(
     return timer
 
 
-def compare(entries: Iterable[Entry], effort: Effort) -> dict[str, float | Exception]:
+def compare(
+    entries: Iterable[Entry], effort: Effort, fresh_rounds: int = 0
+) -> dict[str, float | Exception]:
     """The median seconds per call of each library's quickest variant, or why an entry failed."""
-    results: dict[str, float | Exception] = {}
+    failures: dict[str, float | Exception] = {}
     quickest: dict[str, tuple[float, str, Timer]] = {}
-    # Otherwise the collector would walk the objects of every library in this process.
-    gc.freeze()
     for entry in {entry.name: entry for entry in entries}.values():
         try:
             timer = entry.build()
-            seconds = _trial(timer, effort)
+            gc.collect()
+            gc.freeze()  # otherwise the collector would walk every library's objects
+            seconds = math.inf if fresh_rounds else _trial(timer, effort)
         except Exception as error:
-            results[entry.name] = error
+            failures[entry.name] = error
             continue
         if entry.library not in quickest or seconds < quickest[entry.library][0]:
             quickest[entry.library] = seconds, entry.name, timer
 
     rounds: dict[str, list[float]] = {name: [] for _, name, _ in quickest.values()}
-    for _ in range(effort.rounds):
+    for _ in range(min(effort.rounds, fresh_rounds or effort.rounds)):
         for seconds, name, timer in quickest.values():
-            count = max(round(effort.seconds / seconds), 1 if seconds > 0.1 else 3)
-            _settle()
-            if seconds < 0.1:
-                timer(max(count // 8, 1))  # wakes its threads and refills the caches
-            rounds[name].append(timer(count) / count)
-    return results | {name: statistics.median(times) for name, times in rounds.items()}
+            try:
+                rounds[name].append(_round(timer, seconds, effort))
+            except Exception as error:
+                failures[name] = error
+    return {name: statistics.median(times) for name, times in rounds.items() if times} | failures
+
+
+def _round(timer: Timer, seconds: float, effort: Effort) -> float:
+    """The seconds per call, given an estimate of them."""
+    count = max(round(effort.seconds / seconds), 1 if seconds > 0.03 else 3)
+    _settle()
+    if seconds < 0.03:
+        timer(max(count // 8, 1))  # wakes its threads and refills the caches
+    return timer(count) / count
 
 
 def _trial(timer: Timer, effort: Effort) -> float:
@@ -78,7 +92,7 @@ def _trial(timer: Timer, effort: Effort) -> float:
     count = 1
     while (seconds := timer(count)) < effort.seconds / 4:
         count *= 3
-    return (seconds if seconds > 0.1 else min(seconds, timer(count), timer(count))) / count
+    return (seconds if seconds > 0.03 else min(seconds, timer(count), timer(count))) / count
 
 
 def _settle() -> None:
@@ -96,7 +110,7 @@ def run_python(code: str, environment: Mapping[str, str] | None = None) -> Any:
     _settle()
     process = subprocess.run(
         [sys.executable, "-c", code],
-        cwd=Path(__file__).parent.parent,
+        cwd=ROOT,
         env={**os.environ, **(environment or {})},
         capture_output=True,
         text=True,
@@ -111,3 +125,8 @@ def in_new_process(function: Callable[..., Any], *arguments: Any, **environment:
     name = function.__name__
     imports = f"import json; from {function.__module__} import {name}"
     return run_python(f"{imports}; print(json.dumps({name}(*{arguments!r})))", environment)
+
+
+def with_cold_cache(function: Callable[..., Any], *arguments: Any) -> Any:
+    with TemporaryDirectory() as cache:
+        return in_new_process(function, *arguments, GLASSGRAD_CACHE=cache)

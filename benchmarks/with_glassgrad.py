@@ -45,12 +45,17 @@ def training_step(task: Task, mode: str) -> Callable[..., Any]:
     model, loss_of = model_for(task), getattr(nn, task.loss)
     kind, settings = OPTIMIZERS[task.optimizer]
     optimizer = getattr(optim, kind)(model.parameters(), **settings)
+    return in_mode(stepping(lambda x, y: loss_of(model(x), y), optimizer), mode)
 
-    def step(x: Any, y: Any) -> Any:
+
+def stepping(loss_of: Callable[..., Any], optimizer: Any) -> Callable[..., Any]:
+    """The usual training step, which reads the same in PyTorch."""
+
+    def step(*batch: Any) -> Any:
         optimizer.zero_grad()
-        loss = loss_of(model(x), y)
+        loss = loss_of(*batch)
         loss.backward()
         optimizer.step()
         return loss
 
-    return in_mode(step, mode)
+    return step

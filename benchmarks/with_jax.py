@@ -1,4 +1,4 @@
-"""Tasks in JAX: one jitted step, whose whole state is a flat list of donated buffers."""
+"""Tasks and models in JAX: one jitted step, whose whole state is a flat list of donated buffers."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +12,7 @@ from jax.flatten_util import ravel_pytree
 from jaxlib.xla_client import make_cpu_client
 
 from benchmarks.jax_models import LOSSES, forward, initial
+from benchmarks.models import Model
 from benchmarks.rows import Timer
 from benchmarks.tasks import OPTIMIZERS, Array, Task
 from benchmarks.timing import calling
@@ -102,14 +103,28 @@ def training_step(task: Task, variant: str) -> Callable[..., Any]:
     return _keeping_state(*_pure_step(task, variant))
 
 
+def model_step(model: Model, variant: str) -> Callable[..., Any]:
+    use_dtype("float32")
+    optimizer = _plain_adam(0.001)
+    w = {key: jnp.array(model.jax_layout(key, value)) for key, value in model.weights().items()}
+    first, structure = jax.tree.flatten((w, optimizer.init(w)))
+
+    def step(state: list[Any], x: Any, y: Any) -> Any:
+        w, moments = jax.tree.unflatten(structure, state)
+        loss, g = jax.value_and_grad(partial(model.in_jax, variant))(w, x, y)
+        changes, moments = optimizer.update(g, moments, w)
+        return jax.tree.leaves((optax.apply_updates(w, changes), moments)), loss
+
+    return _keeping_state(step, first)
+
+
 def _native(array: Array) -> Array:
     """JAX's integers have 32 bits, and it should not pay for converting them on each call."""
     return array.astype(np.int32) if array.dtype.kind == "i" else array
 
 
-def step_timer(task: Task, variant: str) -> Timer:
-    batches = [(_native(x), _native(y)) for x, y in task.batches()]
-    return calling(training_step(task, variant), batches, jax.block_until_ready)
+def timer_of(step: Callable[..., Any], batches: list[tuple[Array, Array]]) -> Timer:
+    return calling(step, [(_native(x), _native(y)) for x, y in batches], jax.block_until_ready)
 
 
 def epoch_timer(task: Task, rows: int, variant: str) -> Timer:

@@ -1,16 +1,16 @@
-"""Tasks in eager PyTorch, with its fused optimizer wherever it has one."""
+"""Tasks and models in PyTorch, with its fused optimizer wherever it has one."""
 
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
 from torch.nn import functional
 
+from benchmarks.models import Model
 from benchmarks.rows import Timer
 from benchmarks.tasks import OPTIMIZERS, Array, Task
 from benchmarks.timing import calling
-from benchmarks.with_glassgrad import first_weights
+from benchmarks.with_glassgrad import first_weights, stepping
 
 _RENAMED = {"mae_loss": "l1_loss", "logistic_loss": "soft_margin_loss"}
 _FUSED = {"SGD", "Adagrad", "Adam", "AdamW"}
@@ -18,6 +18,7 @@ _ALL_THREADS = torch.get_num_threads()
 
 
 def on_threads(build: Callable[[], Timer], threads: int | None) -> Timer:
+    torch.set_num_threads(threads or _ALL_THREADS)
     timer = build()
 
     def timer_on_threads(count: int) -> float:
@@ -61,15 +62,21 @@ def training_step(task: Task) -> Callable[..., Any]:
     kind, settings = OPTIMIZERS[task.optimizer]
     quickest = {"fused" if kind in _FUSED else "foreach": True}
     optimizer = getattr(torch.optim, kind)(model.parameters(), **settings, **quickest)
+    return _from_arrays(lambda x, y: loss_of(model(x), y), optimizer)
 
-    def step(x: Array, y: Array) -> Any:
-        optimizer.zero_grad()
-        loss = loss_of(model(torch.from_numpy(x)), torch.from_numpy(y))
-        loss.backward()
-        optimizer.step()
-        return loss
 
-    return step
+def model_step(model: Model, compiled: bool) -> Callable[..., Any]:
+    """`torch.compile` keeps its kernels on disk, so only a machine's first run waits for them."""
+    if compiled:
+        torch.compiler.reset()  # it would stop compiling a function after a few shapes
+    module = model.layers(torch.nn)
+    module.load_state_dict({key: torch.tensor(w) for key, w in model.weights().items()})
+    loss_of = model.in_torch(module, compiled)
+    return _from_arrays(loss_of, torch.optim.Adam(module.parameters(), lr=0.001, fused=True))
+
+
+def _from_arrays(loss_of: Callable[..., Any], optimizer: Any) -> Callable[..., Any]:
+    return stepping(lambda x, y: loss_of(torch.from_numpy(x), torch.from_numpy(y)), optimizer)
 
 
 def predict_timer(task: Task) -> Timer:
@@ -80,12 +87,3 @@ def predict_timer(task: Task) -> Timer:
             return model(torch.from_numpy(x)).numpy()
 
     return calling(predict, task.input_batches())
-
-
-def file_actions(task: Task, library: str, path: str) -> dict[str, Callable[[], Any]]:
-    model = model_for(task)
-    write, read = (torch.save, torch.load) if library == "pickle" else (save_file, load_file)
-    return {
-        "save": lambda: write(model.state_dict(), path),
-        "load": lambda: model.load_state_dict(read(path)),
-    }
