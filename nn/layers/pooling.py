@@ -11,8 +11,6 @@ from nn.layers.common import as_floats, per_axis, whole_number, wrong_shape
 from nn.layers.convolution import Sizes
 from nn.module import Module
 
-_WINDOW = (0, 1)  # the axes of `autograd.windows` that run over each patch
-
 
 def _as_images(layer: Module, x: Any) -> Tensor:
     images = as_floats(x)
@@ -42,8 +40,8 @@ class Pooling(Module):
         if any(2 * p > k for p, k in zip(self.padding, self.kernel_size, strict=True)):
             raise ValueError(f"padding {padding} is more than half of kernel_size {kernel_size}")
 
-    def _patches(self, images: Tensor, border: str) -> Tensor:
-        """The patches of the padded images: (*kernel_size, batch, channels, rows, columns)."""
+    def _padded(self, images: Tensor, border: str) -> Tensor:
+        """The images with their border, once it is sure that the window fits on them."""
         margins = [(0, 0)] * (images.ndim - 2)
         axes = zip(images.shape[-2:], self.kernel_size, self.stride, self.padding, strict=True)
         for length, size, step, margin in axes:
@@ -54,9 +52,7 @@ class Pooling(Module):
             if room + overhang < 0:
                 raise wrong_shape(self, f"large enough for a {self.kernel_size} window", images)
             margins.append((margin, margin + overhang))
-        if any(map(any, margins)):
-            images = autograd.pad(images, margins, border)
-        return autograd.windows(images, self.kernel_size, self.stride)
+        return autograd.pad(images, margins, border) if any(map(any, margins)) else images
 
 
 class MaxPool2d(Pooling):
@@ -64,15 +60,18 @@ class MaxPool2d(Pooling):
 
     def forward(self, x: Any) -> Tensor:
         # A border that repeats the edge adds no new value, and hands its gradient to the edge.
-        patches = self._patches(_as_images(self, x), "edge")
-        # `max` alone would share the gradient among ties, so number the places and pick the first.
-        values, count = patches.detach(), math.prod(self.kernel_size)
-        places = np.arange(count, dtype=np.int32).reshape(
-            self.kernel_size + (1,) * (values.ndim - 2)
+        images = self._padded(_as_images(self, x), "edge")
+        rows, columns = (
+            [slice(offset, length - size + 1 + offset, step) for offset in range(size)]
+            for length, size, step in zip(
+                images.shape[-2:], self.kernel_size, self.stride, strict=True
+            )
         )
-        is_peak = (values == values.max(_WINDOW)) | (values != values)
-        first = autograd.where(is_peak, places, count).min(_WINDOW)
-        return autograd.where(first == places, patches, 0).sum(_WINDOW)
+        # Each part holds one place of every patch. `max` would share the gradient among ties.
+        best, *parts = (images[..., row, column] for row in rows for column in columns)
+        for part in parts:
+            best = autograd.where((part > best) | (part != part), part, best)
+        return best
 
 
 class AvgPool2d(Pooling):
@@ -91,7 +90,8 @@ class AvgPool2d(Pooling):
 
     def forward(self, x: Any) -> Tensor:
         images = _as_images(self, x)
-        sums = self._patches(images, "constant").sum(_WINDOW)
+        patches = autograd.windows(self._padded(images, "constant"), self.kernel_size, self.stride)
+        sums = patches.sum((0, 1))
         rows, columns = (
             self._counts(axis, images.shape[axis], sums.shape[axis]) for axis in (-2, -1)
         )
