@@ -41,10 +41,13 @@ if TYPE_CHECKING:
     from nn import estimators as estimators
     from nn import plot as plot
     from nn.diagnostics import diagnose
+    from nn.live import playground
     from nn.pruning import prune
-    from nn.saving import load, save
+    from nn.recording import record
+    from nn.saving import load, load_model, save
     from nn.selection import SizeCurve, compare_activations, pruning_curve, size_curve
     from nn.sizing import suggest_layers
+    from nn.substituting import functional_call
     from nn.training.checkpoints import load_checkpoint, save_checkpoint
     from nn.training.fitting import fit
     from nn.training.history import History
@@ -82,7 +85,7 @@ _LAZY = {
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        raise AttributeError(f"module 'nn' has no attribute {name!r}")
+        raise autograd.no_such_name("nn", name)
     module = importlib.import_module(f"nn.{_LAZY[name]}")
     globals()[name] = module if _LAZY[name] == name else getattr(module, name)
     return globals()[name]
@@ -142,18 +145,22 @@ __all__ = [
     "cross_entropy",
     "diagnose",
     "fit",
+    "functional_call",
     "huber_loss",
     "init",
     "l1_penalty",
     "l2_penalty",
     "load",
     "load_checkpoint",
+    "load_model",
     "logistic_loss",
     "mae_loss",
     "mse_loss",
+    "playground",
     "predict",
     "prune",
     "pruning_curve",
+    "record",
     "save",
     "save_checkpoint",
     "scaled_dot_product_attention",

@@ -33,48 +33,44 @@ def scaled_dot_product_attention(
             "scaled_dot_product_attention needs a query (..., queries, d), a key (..., keys, d) "
             f"and a value (..., keys, any), not shapes {q.shape}, {k.shape} and {v.shape}"
         )
-    mask = None if attn_mask is None else _additive("attn_mask", attn_mask, true_hides=False)
-    return dropout(attention_weights(q, k, mask, is_causal, scale), dropout_rate(dropout_p)) @ v
+    masks = [] if attn_mask is None else [_as_mask("attn_mask", attn_mask, true_hides=False)]
+    return dropout(attention_weights(q, k, masks, is_causal, scale), dropout_rate(dropout_p)) @ v
 
 
 def attention_weights(
-    q: Tensor, k: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None = None
+    q: Tensor, k: Tensor, masks: list[Tensor], is_causal: bool, scale: float | None = None
 ) -> Tensor:
-    """How much each query looks at each key. `mask` is added to the scores, so −inf hides a key."""
+    """How much each query looks at each key. A mask is True for what is seen, or is added."""
     scores = q @ k.mT * (1 / math.sqrt(q.shape[-1]) if scale is None else scale)
-    if mask is not None:
+    queries, keys = scores.shape[-2:]
+    seen: Any = np.tri(queries, keys, dtype=bool) if is_causal else np.ones(keys, bool)
+    if not masks:
+        return (where(seen, scores, -math.inf) if is_causal else scores).softmax()
+    for mask in masks:
         lengths = zip(mask.shape[::-1], scores.shape[::-1], strict=False)
         if mask.ndim > scores.ndim or any(have not in (1, need) for have, need in lengths):
             raise ShapeError(
-                f"attn_mask must broadcast to the scores (..., queries, keys), here "
+                "attn_mask must broadcast to the scores (..., queries, keys), here "
                 f"{scores.shape}, but has shape {mask.shape}"
             )
-        mask = mask.astype(scores.dtype)
-    if is_causal:
-        is_past = np.tri(*scores.shape[-2:], dtype=bool)
-        if mask is None:
-            scores = where(is_past, scores, -math.inf)
-        else:
-            mask = where(is_past, mask, -math.inf)
-    if mask is None:
-        return scores.softmax()
+        if mask.dtype.kind == "f":
+            added, mask = mask, mask != -math.inf
+            scores = scores + where(mask, added, 0).astype(scores.dtype)
+        seen = mask & seen
     # The softmax of a row that is all −inf would be 0/0, so leave that row unmasked, and zero it.
-    is_blind = (mask == -math.inf).all(-1 if mask.ndim else None, keepdims=True)
-    weights = (scores + where(is_blind, 0, mask)).softmax()
-    return where(is_blind, 0, weights)
+    is_blind = ~seen.any(-1, keepdims=True)
+    return where(is_blind, 0, where(seen | is_blind, scores, -math.inf).softmax())
 
 
-def _additive(name: str, given: Any, true_hides: bool) -> Tensor:
-    """A mask as numbers to add to the scores."""
+def _as_mask(name: str, given: Any, true_hides: bool) -> Tensor:
+    """Floats, or booleans that are True for what is seen."""
     mask = as_tensor(np.asarray(given) if isinstance(given, list | tuple) else given)
-    if mask.dtype.kind == "f":
-        return mask
-    if mask.dtype.kind != "b":
+    if mask.dtype.kind not in "bf":
         raise TypeError(
             f"{name} holds booleans, True for a key that is {'hidden' if true_hides else 'seen'}, "
             f"or floats to add to the scores, not {mask.dtype}. Compare it, as in `mask == 1`"
         )
-    return where(mask if true_hides else ~mask, np.float32(-math.inf), np.float32(0))
+    return ~mask if true_hides and mask.dtype.kind == "b" else mask
 
 
 def _projection(outputs: int, inputs: int) -> Parameter:
@@ -139,8 +135,8 @@ class MultiheadAttention(Module):
     ) -> tuple[Tensor, Tensor | None]:
         inputs = self._checked(query, key, value)
         q, k, v = (self._heads(x, part) for part, x in enumerate(inputs))
-        mask = self._mask(key_padding_mask, attn_mask, q.shape[:-3], q.shape[-2], k.shape[-2])
-        weights = dropout(attention_weights(q, k, mask, is_causal), self.dropout, self.training)
+        masks = self._masks(key_padding_mask, attn_mask, q.shape[:-3], q.shape[-2], k.shape[-2])
+        weights = dropout(attention_weights(q, k, masks, is_causal), self.dropout, self.training)
         joined = (weights @ v).swapaxes(-3, -2).reshape(inputs[0].shape)
         output = self._batch_first(self.out_proj(joined))
         if not need_weights:
@@ -177,22 +173,22 @@ class MultiheadAttention(Module):
             )
         return [q, k, v]
 
-    def _mask(
+    def _masks(
         self, padding: Any, pairs: Any, batch: tuple[int, ...], queries: int, keys: int
-    ) -> Tensor | None:
-        """The sum of the two masks, to add to scores of shape (batch, heads, queries, keys)."""
+    ) -> list[Tensor]:
+        """The given masks, lined up with scores of shape (batch, heads, queries, keys)."""
         masks = []
         if padding is not None:
-            mask = _additive("key_padding_mask", padding, true_hides=True)
+            mask = _as_mask("key_padding_mask", padding, true_hides=True)
             if mask.shape != (*batch, keys):
                 raise wrong_shape(self, str((*batch, keys)), mask, "a key_padding_mask")
             masks.append(mask[..., None, None, :])
         if pairs is not None:
-            mask = _additive("attn_mask", pairs, true_hides=True)
+            mask = _as_mask("attn_mask", pairs, true_hides=True)
             per_head = (math.prod(batch) * self.num_heads, queries, keys)
             if mask.shape == per_head:
                 mask = mask.reshape((*batch, self.num_heads, queries, keys))
             elif mask.shape != (queries, keys):
                 raise wrong_shape(self, f"{(queries, keys)} or {per_head}", mask, "an attn_mask")
             masks.append(mask)
-        return sum(masks[1:], masks[0]) if masks else None
+        return masks

@@ -1,6 +1,5 @@
 """What several families of layers need."""
 
-import inspect
 import math
 from typing import Any
 
@@ -50,12 +49,3 @@ def small_random(shape: int | tuple[int, ...], fan_in: int) -> Parameter:
 
 def wrong_shape(layer: Module, needed: str, x: Tensor, what: str = "an input") -> ShapeError:
     return ShapeError(f"{type(layer).__name__} needs {what} of shape {needed}, not {x.shape}")
-
-
-def arguments_of(layer: Module) -> dict[str, Any]:
-    """The arguments that make a layer like this one. Each is kept under its own name."""
-    names = list(inspect.signature(type(layer).__init__).parameters)[1:]
-    arguments = {name: getattr(layer, name) for name in names}
-    if "bias" in arguments:  # in most layers, the attribute is the parameter itself, or None
-        arguments["bias"] = isinstance(arguments["bias"], Tensor) or bool(arguments["bias"])
-    return arguments

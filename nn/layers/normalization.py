@@ -7,7 +7,7 @@ import numpy as np
 
 import autograd
 from autograd import ShapeError, Tensor, as_tensor
-from nn.data import checked_array, rows_per_chunk
+from nn.data import checked_source, chunks, take_rows
 from nn.layers.common import as_floats, filled, whole_number, wrong_shape
 from nn.module import Module
 
@@ -23,27 +23,28 @@ class Standardize(Module):
     def __init__(self, x: Any) -> None:
         lengths = x if isinstance(x, tuple) and x else (x,)
         is_shape = all(isinstance(n, int | np.integer) for n in lengths)
-        shape = [whole_number("n_features", n) for n in lengths] if is_shape else np.shape(x)[1:]
+        source = None if is_shape else checked_source(x)
+        shape = (
+            [whole_number("n_features", n) for n in lengths] if source is None else source.shape[1:]
+        )
         # In float64, where a large offset such as a timestamp can be taken off without loss.
         self.mean, self.std = Tensor(np.zeros(shape)), Tensor(np.ones(shape))
-        if not is_shape:
-            self.fit(x)
+        if source is not None:
+            self.fit(source)
 
     def fit(self, x: Any) -> Self:
         """Measure the mean and spread of each feature over the rows of `x`."""
-        table = checked_array(x)
-        if table.ndim < 2 or table.shape[1:] != self.mean.shape:
+        table = checked_source(x)
+        if len(table.shape) < 2 or table.shape[1:] != self.mean.shape:
             raise ShapeError(
                 f"Standardize needs rows of features, not shape {table.shape}; it was made for "
                 f"rows of shape {self.mean.shape}. For one feature, use x.reshape(-1, 1)"
             )
-        # A chunk at a time, so that a memory-mapped table is never copied whole.
-        length, rows = rows_per_chunk(table), len(table)
-        chunks = [table[at : at + length] for at in range(0, rows, length)]
+        # A chunk at a time, so that a table on disk or a sparse one is never held whole.
         # Measured from the first row, a constant feature has a spread of exactly zero.
-        origin = table[0].astype(np.float64)
-        mean = origin + sum((chunk - origin).sum(0) for chunk in chunks) / rows
-        std = np.sqrt(sum(((chunk - mean) ** 2).sum(0) for chunk in chunks) / rows)
+        origin, rows = take_rows(table, slice(0, 1))[0].astype(np.float64), len(table)
+        mean = origin + sum((chunk - origin).sum(0) for chunk in chunks(table)) / rows
+        std = np.sqrt(sum(((chunk - mean) ** 2).sum(0) for chunk in chunks(table)) / rows)
         self.mean.assign(mean)
         self.std.assign(np.where(std > 1e-14 * abs(mean), std, 1))
         return self

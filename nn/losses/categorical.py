@@ -39,13 +39,13 @@ def cross_entropy(
     weights = None
     if class_weight is not None:
         weights = checked_weights("class_weight", class_weight, classes, logits)
-        log_p = weighted(log_p, weights)
 
     kept = None
     if y.shape == logits.shape:
         y = _checked_probabilities(y.astype(logits.dtype), ignore_index)
-        losses = -weighted(log_p, y).sum(-1)
-        counts = None if weights is None else (y * weights).sum(-1)
+        shares = y if weights is None else y * weights
+        losses = -weighted(log_p, shares).sum(-1)
+        counts = None if weights is None else shares.sum(-1)
     else:
         if ignore_index is not None:
             kept = y != ignore_index
@@ -54,10 +54,12 @@ def cross_entropy(
         table, column = _as_rows(log_p, labels)
         losses = -table[np.arange(labels.size), column].reshape(labels.shape)
         counts = None if weights is None else weights[labels]
+        losses = losses if counts is None else weighted(losses, counts)
 
     if label_smoothing:
         own = (1 - label_smoothing) * losses if label_smoothing < 1 else 0
-        losses = own - label_smoothing * log_p.mean(-1)
+        every = log_p if weights is None else weighted(log_p, weights)
+        losses = own - label_smoothing * every.mean(-1)
     if kept is not None:
         losses = autograd.where(kept, losses, 0)
         counts = kept.astype(logits.dtype) if counts is None else counts * kept

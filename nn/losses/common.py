@@ -1,9 +1,8 @@
 """What the losses share: weights, the reduction, and a warning."""
 
-import warnings
 from typing import Any
 
-from autograd import ShapeError, Tensor, as_tensor, require, where
+from autograd import ShapeError, Tensor, as_tensor, require, warn_once, where
 
 _REARRANGEMENTS = ("reshape", "transpose", "select", "astype")
 
@@ -12,10 +11,9 @@ def warn_if_squashed(loss: str, prediction: Any, function: str) -> None:
     """Warn if a loss that applies `function` itself is given that function's result."""
     while isinstance(prediction, Tensor) and prediction.primitive is not None:
         if prediction.primitive.name == function:
-            warnings.warn(
+            warn_once(
                 f"{loss} takes logits and applies {function} itself, but was given the result of "
-                f"a {function}, so the model will learn poorly. Remove the model's last {function}",
-                stacklevel=3,
+                f"a {function}, so the model will learn poorly. Remove the model's last {function}"
             )
         if prediction.primitive.name not in _REARRANGEMENTS:
             return

@@ -111,6 +111,46 @@ def test_max_pool_gives_a_tie_to_the_first_and_keeps_nan(run):
     np.testing.assert_array_equal(gradient, [[[0, 1, 0, 0], [0, 0, 1, 0]]])
 
 
+def test_the_border_of_a_max_pool_never_takes_the_gradient(run):
+    value, gradient = value_and_gradient(
+        run, nn.MaxPool2d(2, padding=1), np.full((1, 2, 2), -np.inf)
+    )
+    np.testing.assert_array_equal(value, -np.inf)
+    np.testing.assert_array_equal(gradient, 1)
+
+
+@pytest.mark.parametrize("make", [nn.LayerNorm, nn.RMSNorm, nn.BatchNorm1d])
+def test_normalization_of_float16_does_not_overflow(run, make):
+    layer, x = make(2).astype(np.float16), np.float16([[300, -300], [-300, 300]])
+    np.testing.assert_allclose(run(lambda x: layer(x))(x).data, x / 300, rtol=1e-3)
+
+
+def test_a_transposed_convolution_is_the_adjoint_of_a_convolution():
+    settings = {"stride": 2, "padding": 1, "groups": 2, "dilation": (1, 2), "bias": False}
+    down = nn.Conv2d(4, 6, 3, **settings).astype(float)
+    up = nn.ConvTranspose2d(6, 4, 3, output_padding=(1, 0), **settings).astype(float)
+    up.weight.assign(down.weight)
+    x = normal(2, 4, 6, 7)
+    y = normal(*down(x).shape)
+    assert (down(x) * y).sum().item() == pytest.approx((x * up(y)).sum().item())
+
+
+def test_averaging_undoes_upsampling():
+    x = normal(2, 3, 4, 5)
+    large = nn.Upsample(scale_factor=(2, 3))(x)
+    np.testing.assert_array_equal(large.data, x.repeat(2, 2).repeat(3, 3))
+    np.testing.assert_allclose(nn.AvgPool2d((2, 3))(large).data, x)
+    np.testing.assert_allclose(nn.AdaptiveAvgPool2d((4, 5))(large).data, x)
+
+
+def test_standardize_measures_sparse_rows_as_it_does_dense_ones():
+    sparse = pytest.importorskip("scipy.sparse")
+    x = normal(20, 3).clip(0)
+    np.testing.assert_allclose(
+        nn.Standardize(sparse.csr_matrix(x))(x).data, nn.Standardize(x)(x).data
+    )
+
+
 @given(st.integers(1, 3), st.integers(1, 3), st.integers(1, 3), st.integers(0, 2))
 def test_convolution_is_a_weighted_sum_of_each_patch(height, width, stride, padding):
     layer = nn.Conv2d(2, 3, (height, width), stride, padding).astype(float)
@@ -152,6 +192,19 @@ def test_gradients_through_every_family_match_finite_differences(run):
         (nn.Conv2d(1, 1, 3), (1, 1, 2, 5)),
         (nn.MaxPool2d(2), (4, 4)),
         (nn.Flatten(), (4,)),
+        (nn.Unflatten(1, (2, -1)), (4, 5)),
+        (nn.Conv1d(3, 1, 2), (1, 5, 3)),
+        (nn.Conv1d(1, 1, 3, dilation=2), (1, 1, 4)),
+        (nn.ConvTranspose2d(1, 1, 2, padding=1), (1, 1, 1, 1)),
+        (nn.BatchNorm2d(3), (4, 3)),
+        (nn.RMSNorm(3), (4, 1)),
+        (nn.AvgPool2d(3), (1, 1, 2, 5)),
+        (nn.AdaptiveAvgPool2d(1), (4, 4)),
+        (nn.Upsample((4, 4)), (1, 2, 2)),
+        (nn.GRUCell(3, 2), (4, 2)),
+        (nn.LSTM(3, 2), (5, 4, 2)),
+        (nn.RNN(3, 2), (0, 4, 3)),
+        (nn.TransformerEncoderLayer(4, 2, 4), (5, 2, 3)),
         (nn.Residual(nn.Linear(3, 1)), (4, 3)),
     ],
 )
@@ -172,6 +225,12 @@ def test_a_wrong_shape_names_the_layer(layer, shape):
         (lambda: nn.Sequential([nn.ReLU()]), r"\*layers"),
         (lambda: nn.Sequential(nn.ReLU), r"ReLU\(\)"),
         (lambda: nn.Conv2d(1, 1, 3, 2, "same"), "stride 1"),
+        (lambda: nn.Conv2d(3, 4, 3, groups=2), "must divide"),
+        (lambda: nn.ConvTranspose2d(1, 1, 3, output_padding=1), "less than the stride"),
+        (lambda: nn.MultiheadAttention(6, 4), "4 heads"),
+        (lambda: nn.RNN(1, 1, nonlinearity="gelu"), '"tanh" or "relu"'),
+        (lambda: nn.Upsample(), "either"),
+        (lambda: nn.Upsample(2, mode="bilinear"), "nearest"),
         (lambda: nn.MaxPool2d(2, padding=2), "half"),
         (lambda: nn.init.xavier_normal(nn.Parameter([1.0])), "init.zeros"),
     ],

@@ -1,4 +1,5 @@
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ BITS = RNG.integers(0, 2, (4, 3))
 CASES = [
     (nn.mse_loss, LOGITS, BITS),
     (nn.mae_loss, LOGITS, BITS),
+    (nn.huber_loss, LOGITS, BITS),
     (nn.binary_cross_entropy, 1 / (1 + np.exp(-LOGITS)), BITS),
     (nn.binary_cross_entropy_with_logits, LOGITS, BITS),
     (nn.logistic_loss, LOGITS, 2 * BITS - 1),
@@ -36,6 +38,7 @@ def test_squared_and_absolute_error():
     assert nn.mse_loss([1, 5], [2, 2]).item() == 5
     assert nn.mse_loss([1, 5], [2, 2], "sum").item() == 10
     assert nn.mae_loss([1, 5], [2, 2]).item() == 2  # squaring it would give 5, or 4
+    assert nn.huber_loss([1, 5], [2, 2], "none", 2).data.tolist() == [0.5, 4]
 
 
 def test_log_loss_is_positive():
@@ -44,7 +47,7 @@ def test_log_loss_is_positive():
 
 def test_the_three_two_class_losses_agree_over_every_example_and_label():
     expected = np.log1p(np.exp(-(2 * BITS - 1) * LOGITS)).mean()
-    for loss, prediction, target in CASES[2:5]:
+    for loss, prediction, target in CASES[3:6]:
         assert loss(prediction, target).item() == pytest.approx(expected)
 
 
@@ -161,7 +164,7 @@ def test_a_sample_weight_counts_a_row_that_often(loss, prediction, target, count
         assert weighted.item() == pytest.approx(repeated.item())
 
 
-@pytest.mark.parametrize(("loss", "prediction", "target"), CASES[2:])
+@pytest.mark.parametrize(("loss", "prediction", "target"), CASES[3:])
 def test_a_class_weight_is_a_weight_on_its_rows(loss, prediction, target):
     if loss is nn.cross_entropy:
         chosen = LABELS == 1
@@ -197,3 +200,70 @@ def test_weighted_gradients(run):
 
     _, slope = value_and_gradient(run, loss, np.zeros((2, 2)), [0, 1])
     np.testing.assert_allclose(slope, [[-1 / 8, 1 / 8], [3 / 8, -3 / 8]], rtol=1e-6)
+
+
+RULED_OUT, INFINITE = [[0, 0], [0, -np.inf]], [1, np.inf]
+
+
+@pytest.mark.parametrize(
+    ("loss", "prediction", "target", "options", "expected"),
+    [
+        (nn.cross_entropy, RULED_OUT, [0, 1], {"sample_weight": [1, 0]}, math.log(2)),
+        (nn.cross_entropy, RULED_OUT, [0, 1], {"class_weight": [1, 0]}, math.log(2)),
+        (nn.cross_entropy, RULED_OUT, np.eye(2), {"class_weight": [1, 0]}, math.log(2)),
+        (nn.cross_entropy, [[0, 0], [-np.inf, 0]], [0, -100], {"ignore_index": -100}, math.log(2)),
+        (nn.cross_entropy, RULED_OUT, [7, 7], {"ignore_index": 7, "label_smoothing": 0.1}, 0),
+        (nn.mse_loss, INFINITE, [0, 0], {"sample_weight": [1, 0]}, 1),
+        (nn.huber_loss, [1, 1], [0, np.nan], {"sample_weight": [1, 0]}, 0.5),
+        (nn.logistic_loss, [0, np.inf], [1, -1], {"class_weight": [0, 1]}, math.log(2)),
+    ],
+)
+def test_a_row_with_no_weight_may_have_an_infinite_loss(
+    run, loss, prediction, target, options, expected
+):
+    with np.errstate(invalid="ignore"):
+        value, slope = value_and_gradient(
+            run, lambda z, y: loss(z, y, **options), prediction, target
+        )
+    assert value == pytest.approx(expected)
+    assert np.isfinite(slope).all()
+    assert not slope[1].any()
+
+
+def test_a_weight_of_zero_still_has_a_gradient():
+    weights = Tensor([1.0, 0.0], requires_grad=True)
+    nn.mse_loss([1, 3], [0, 0], "sum", sample_weight=weights).backward()
+    assert weights.grad.data.tolist() == [1, 9]
+
+
+def test_label_smoothing_is_a_soft_target():
+    expected = nn.cross_entropy(LOGITS, 0.7 * np.eye(3)[LABELS] + 0.1).item()
+    for target in LABELS, np.eye(3)[LABELS]:
+        assert nn.cross_entropy(LOGITS, target, label_smoothing=0.3).item() == pytest.approx(
+            expected
+        )
+
+
+def test_squared_error_builds_one_graph_at_every_size():
+    def operations(node):
+        inputs = [x for x in node.inputs if isinstance(x, Tensor)]
+        return node.primitive and (node.primitive.name, *map(operations, inputs))
+
+    small, large = (nn.mse_loss(Tensor(np.ones(n), True), np.zeros(n)) for n in (2, 100_000))
+    assert operations(small) == operations(large)
+
+
+def test_squashing_twice_warns_once_and_right_code_never():
+    z = Tensor(LOGITS, requires_grad=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("default")
+        nn.cross_entropy(z.log_softmax(), LABELS)
+        nn.cross_entropy(z.softmax().log(), LABELS)
+        nn.cross_entropy(z.softmax() @ np.eye(3), z.softmax())
+        nn.binary_cross_entropy(z.sigmoid(), BITS)
+        assert not caught
+        for _ in range(3):
+            nn.cross_entropy(z.softmax(), LABELS)
+            nn.binary_cross_entropy_with_logits(z.sigmoid().ravel(), BITS.ravel())
+    assert [str(each.message).split()[-1] for each in caught] == ["softmax", "sigmoid"]
+    assert caught[0].filename == __file__
