@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from autograd.interop import trees
 from autograd.tensor import Tensor
 from autograd.viz import probing
 from autograd.viz.flowchart import MOST_CARDS, Flowchart, check_max_nodes
@@ -10,10 +11,11 @@ from autograd.viz.neurons import MOST_COLUMNS, Neurons
 from autograd.viz.operations import Operations
 from autograd.viz.outline import outline
 from autograd.viz.picture import Picture
+from autograd.viz.selection import locate
 from autograd.viz.survey import Survey, is_module, nesting
 from autograd.viz.wiring import NotANetwork, read_columns
 
-_MOST_ARRAY_CARDS = 16  # arrays say little operation by operation, so their layers fold sooner
+_MOST_ARRAY_CARDS = 16  # grids take room, so the layers of arrays fold sooner
 
 
 def draw(
@@ -33,8 +35,9 @@ def draw(
     "neurons" (every unit and weight). By default it is the closest that can be read. A graph that
     is still too large is cut to the `max_nodes` cards nearest the output, and the picture says so.
 
-    `highlight` marks the paths from one tensor to the output. `gradients=False` shows the forward
-    pass alone. `example` is an input for a model whose input shape cannot be guessed.
+    `highlight` marks the paths from one tensor, or one element, to the output. `gradients=False`
+    shows the forward pass alone. `example` is an input for a model whose input shape cannot be
+    guessed; several inputs go in a tuple, or in a dict by name.
 
     >>> x = Tensor(3.0, requires_grad=True, name="x")
     >>> draw(x * x)
@@ -47,12 +50,12 @@ def draw(
         raise ValueError(f"digits lies between 1 and 17, not {digits}")
 
     options: dict[str, Any] = {"digits": digits, "gradients": gradients}
-    if isinstance(subject, Tensor):
+    if any(isinstance(leaf, Tensor) for leaf in trees.leaves(subject)):
         if level == "neurons" or example is not None:
             raise ValueError('level="neurons" and example are for a model: pass it, not a tensor')
-        survey = Survey(subject, "draw")
+        survey = Survey.of_several(subject, "draw")
         if highlight is not None:
-            options["highlighted"] = survey.locate(highlight, "highlight")[0]
+            options["highlighted"] = locate(survey, highlight, "highlight")
         chart = _chart(survey, level, max_nodes, options)
         return chart.picture(chart.fitting(max_nodes), direction)
 
@@ -113,9 +116,9 @@ def _layers(survey: Survey, most: int | None, options: Any) -> Layers:
     return chart
 
 
-def _neurons(survey: Survey, x: Tensor, digits: int, insist: bool) -> Picture | None:
+def _neurons(survey: Survey, inputs: list[Tensor], digits: int, insist: bool) -> Picture | None:
     try:
-        columns = read_columns(survey, x)
+        columns = read_columns(survey, inputs)
         if len(columns) > MOST_COLUMNS:
             raise NotANetwork(f"it has over {MOST_COLUMNS - 1} layers")
     except NotANetwork as reason:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from autograd.primitives.elementwise import chain
-from autograd.viz.notation import LATEX, PLAIN, Notation
+from autograd.viz.notation import LATEX, PLAIN, Notation, Row
 
 _MOST_FACTORS = 24  # written for one path; the middle of a longer one is written as one
 
@@ -43,11 +43,11 @@ class Path:
         return product(factor.value for factor in self.factors)
 
 
-class _Written:
+class Written:
     """Shows itself as text in a terminal, and typeset in a notebook."""
 
-    def _rows(self, notation: Notation) -> Iterator[tuple[str, str]]:
-        """Each line, as what stands left and right of the equals signs."""
+    def _rows(self, notation: Notation) -> Iterator[Row]:
+        """Each line, as what stands left and right of the equals sign, and perhaps a remark."""
         raise NotImplementedError
 
     @property
@@ -63,7 +63,7 @@ class _Written:
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation(_Written):
+class Explanation(Written):
     """The chain rule for one derivative. `total` covers every path, listed or not."""
 
     output: str
@@ -79,7 +79,10 @@ class Explanation(_Written):
             return 0.0
         return self.total - sum(path.value for path in self.paths)
 
-    def _rows(self, notation: Notation) -> Iterator[tuple[str, str]]:
+    def _parts(self) -> list[Factor]:
+        return [factor for path in self.paths for factor in path.factors]
+
+    def _rows(self, notation: Notation) -> Iterator[Row]:
         left = notation.derivative(self.output, self.wrt)
         total = notation.number(self.total)
         hidden = self.path_count > len(self.paths)
@@ -108,20 +111,19 @@ class Explanation(_Written):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(_Written, Sequence[Explanation]):
+class Comparison(Written, Sequence[Any]):
     """One explanation for each tensor given, with the factors that they share marked."""
 
-    explanations: list[Explanation]
+    explanations: list[Any]  # an array's is in matrix form
 
     @property
-    def totals(self) -> list[float]:
+    def totals(self) -> list[Any]:
         return [explanation.total for explanation in self]
 
     @property
-    def shared(self) -> list[Factor]:
-        """The factors that backpropagation computes once, and uses for several of the tensors."""
-        paths = [path for explanation in self for path in explanation.paths]
-        return list(dict.fromkeys(f for path in paths for f in path.factors if f.shared))
+    def shared(self) -> list[Any]:
+        """The factors, or equations, that backpropagation computes once and uses several times."""
+        return list({str(x): x for each in self for x in each._parts() if x.shared}.values())
 
     def __getitem__(self, index: Any) -> Any:
         return self.explanations[index]
@@ -129,7 +131,7 @@ class Comparison(_Written, Sequence[Explanation]):
     def __len__(self) -> int:
         return len(self.explanations)
 
-    def _rows(self, notation: Notation) -> Iterator[tuple[str, str]]:
+    def _rows(self, notation: Notation) -> Iterator[Row]:
         for explanation in self:
             yield from explanation._rows(notation)
             yield "", ""

@@ -1,41 +1,41 @@
-"""Cards joined by arrows: which of them fit, which way they run, and their DOT."""
+"""Cards joined by arrows: which way they run, how many can be read, and their DOT."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
-from typing import ClassVar, NamedTuple
+from itertools import pairwise, zip_longest
+from typing import ClassVar
 
 import graphviz
+import numpy as np
 
 from autograd.tensor import Tensor
-from autograd.viz import style, text
+from autograd.viz import cutting, grids, style, text
+from autograd.viz.cutting import Arrow
+from autograd.viz.grids import Grid, Kind
 from autograd.viz.picture import PAGE_WIDTH, Picture
-from autograd.viz.style import Line
+from autograd.viz.selection import Selection
+from autograd.viz.style import Block, Line
 from autograd.viz.survey import Survey
 
 MOST_CARDS = 60  # unless the user asks for more
 CARD_LIMIT = 1000
 _CUT_TO = 20  # cards: a part of a graph is no better for being long
 _FEWEST_CARDS = 8
+_PATH_ENDS = 10  # cards, of a highlighted path that is too long to show
 _WIDEST = PAGE_WIDTH / 0.76  # points: shrunk to a page, the smallest text is still 9 pixels high
 
 
 @dataclass
 class Card:
-    rows: list[list[Line]]
+    rows: list[list[Block]]
     fill: str = style.PAPER
     frame: str | None = None  # the title of a box that it shares with other cards
 
     @property
     def width(self) -> float:
-        return 12 + max(44, *(sum(line.width + 4 for line in row) - 4 for row in self.rows))
-
-
-class Arrow(NamedTuple):
-    source: Tensor
-    position: int  # which input of its target this is
+        return 12 + max(44, *(sum(block.width + 4 for block in row) - 4 for row in self.rows))
 
 
 @dataclass
@@ -43,17 +43,44 @@ class Flowchart:
     """A graph as cards. Subclasses say what a card and an arrow stand for."""
 
     preferred_direction: ClassVar[str] = "right"
+    heat_map_extent: ClassVar[int] = 84  # points
 
     survey: Survey
     digits: int = 4
     gradients: bool = True
-    highlighted: Tensor | None = None
+    highlighted: Selection | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        source = self.highlighted
-        self.on_path = set() if source is None else set(self.survey.between(source))
+        self.on_path = set(self.highlighted.onwards(self.survey) if self.highlighted else ())
         self.arrows = self.find_arrows()
+        output = self.survey.output
+        start = self.home(self.highlighted.node) if self.highlighted else output
+        self.path = cutting.shortest_path(self.arrows, start, output, self.on_path)
+        self.side = grids.LONGEST_SIDE
+        self._blocks: dict[tuple[Tensor, int], list[Block]] = {}
+
+    def find_arrows(self) -> dict[Tensor, list[Arrow]]:
+        """For each tensor that has a card, in topological order, the arrows into it."""
+        raise NotImplementedError
+
+    def card(self, node: Tensor, direction: str) -> Card:
+        raise NotImplementedError
+
+    def home(self, tensor: Tensor) -> Tensor:
+        """The tensor on whose card this one shows."""
+        return tensor
+
+    def listed(self, node: Tensor) -> list[Tensor]:
+        """The tensors whose numbers are on a card."""
+        return [node]
+
+    def arrow_label(self, node: Tensor, arrow: Arrow, direction: str) -> list[Line]:
+        return []
+
+    def is_straight(self, node: Tensor, arrow: Arrow) -> bool:
+        """Whether other arrows should bend around this one."""
+        return False
 
     @cached_property
     def set_back(self) -> set[Tensor]:
@@ -63,60 +90,80 @@ class Flowchart:
             leaves = {source for source, _ in arrows if source.is_leaf}
             if len(leaves) > 1:
                 meetings.update(leaves)
-        return {leaf for leaf, count in meetings.items() if count > 1}
+        return {leaf for leaf, count in meetings.items() if count > 1 and leaf.size == 1}
 
-    def find_arrows(self) -> dict[Tensor, list[Arrow]]:
-        """For each tensor that has a card, in topological order, the arrows into it."""
-        raise NotImplementedError
+    @cached_property
+    def _stretched(self) -> set[tuple[Tensor, Tensor]]:
+        """In a graph that is cut down to it, the highlighted path runs straight."""
+        return set(pairwise(self.path)) if len(self.arrows) > MOST_CARDS else set()
 
-    def card(self, node: Tensor) -> Card:
-        raise NotImplementedError
-
-    def arrow_label(self, node: Tensor, arrow: Arrow) -> str:
-        return ""
-
-    def is_straight(self, node: Tensor, arrow: Arrow) -> bool:
-        """Whether other arrows should bend around this one."""
-        return False
-
-    def numbers(self, node: Tensor) -> list[Line]:
-        """A tensor's value, and its gradient if it has one."""
-        lines = [Line(text.summary(self.survey.values[node], self.digits), style.BLUE)]
+    def _arrays(self, node: Tensor) -> dict[Kind, grids.Array]:
+        found: dict[Kind, grids.Array] = {"value": np.asarray(self.survey.values[node])}
         if self.gradients and node in self.survey.gradients:
-            lines.append(Line(text.summary(self.survey.gradients[node], self.digits), style.ORANGE))
-        return lines
+            found["gradient"] = np.asarray(self.survey.gradients[node])
+        return found
+
+    def numbers(self, node: Tensor) -> list[Block]:
+        """A tensor's value, and its gradient if it has one."""
+        if (node, self.side) not in self._blocks:
+            part = self.highlighted
+            mask = part.mask if part and part.node is node and not part.is_whole else None
+            self._blocks[node, self.side] = [
+                Grid(array, kind, self.digits, self.side, mask, self.heat_map_extent)
+                if array.size > 1
+                else Line(text.summary(array, self.digits), grids.HUES[kind])
+                for kind, array in self._arrays(node).items()
+            ]
+        return self._blocks[node, self.side]
+
+    def part_shown(self, node: Tensor) -> str:
+        value = self.numbers(node)[0]
+        return value.part_shown if isinstance(value, Grid) else ""
+
+    def highlighted_numbers(self, node: Tensor) -> list[Block]:
+        """The name, value and gradient of the highlighted elements, if they are part of this."""
+        part = self.highlighted
+        if part is None or part.node is not node or part.is_whole:
+            return []
+        return [
+            Line(part.name(self.survey), bold=True),
+            *(
+                Line(text.summary(part.of(array), self.digits), grids.HUES[kind])
+                for kind, array in self._arrays(node).items()
+            ),
+        ]
 
     def fitting(self, most: int | None) -> list[Tensor]:
-        """The cards to show: those nearest the output, as many as asked for or as can be read."""
-        shown = self.nearest(most or (MOST_CARDS if len(self.arrows) <= MOST_CARDS else _CUT_TO))
-        while most is None and len(shown) > _FEWEST_CARDS and min(self.widths(shown)) > _WIDEST:
-            shown = self.nearest(len(shown) - 2)
+        """The cards to show: as many as asked for, or as can be read."""
+        count = most or (MOST_CARDS if len(self.arrows) <= MOST_CARDS else _CUT_TO)
+        if most is None and len(self.path) > count:
+            count = _PATH_ENDS
+        shown = cutting.nearest(self.arrows, self.path, count)
+        widest = _WIDEST * (2 if self._array_shapes(shown) else 1)  # grids are worth scrolling for
+        while most is None and len(shown) > _FEWEST_CARDS and self._least_width(shown) > widest:
+            shown = cutting.nearest(self.arrows, self.path, len(shown) - 2)
         return shown
 
-    def nearest(self, count: int) -> list[Tensor]:
-        found = {self.survey.output: None}
-        for allowed in (self.on_path, self.arrows):  # highlighted paths come first
-            queue = list(found)
-            for node in queue:
-                for source, _ in self.arrows[node]:
-                    if len(found) < count and source in allowed and source not in found:
-                        found[source] = None
-                        queue.append(source)
-        # Each leaf comes just before its first use, which Graphviz takes as a hint for its place.
-        inner = sorted((node for node in found if not node.is_leaf), key=lambda node: node.serial)
-        used = [each for node in inner for each in (*(a.source for a in self.arrows[node]), node)]
-        return [node for node in dict.fromkeys([*used, self.survey.output]) if node in found]
+    def _array_shapes(self, shown: Iterable[Tensor]) -> list[tuple[int, ...]]:
+        return [x.shape for node in shown for x in self.listed(node) if x.size > 1]
 
-    def widths(self, shown: list[Tensor]) -> tuple[float, float]:
-        """Guess the picture's width if it runs to the right, and if it runs down."""
+    def _least_width(self, shown: list[Tensor]) -> float:
+        return min(self.width(shown, "right"), self.width(shown, "down"))
+
+    def width(self, shown: list[Tensor], direction: str) -> float:
+        """Guess the picture's width."""
+        large = [shape for shape in self._array_shapes(shown) if not grids.is_small(shape)]
+        self.side = grids.side_for(2 * len(large))
         rank = dict.fromkeys(shown, 0)
+        gap = self._gap(shown)
         for node in reversed(shown):
-            for source, _ in self.arrows[node]:
+            sources = [source for source, _ in self.arrows[node]]
+            for source in sources + ([gap[0]] if gap and gap[1] is node else []):
                 if source in rank:
                     rank[source] = max(rank[source], rank[node] + 1 + (source in self.set_back))
         columns: dict[float, float] = {}
         rows: Counter[float] = Counter()
-        cards = {node: self.card(node) for node in shown}
+        cards = {node: self.card(node, direction) for node in shown}
         aligned = sum(_column_widths(cards.values()) or ())
         for node, card in cards.items():
             at, width = rank[node], max(card.width, aligned + 12)
@@ -125,16 +172,17 @@ class Flowchart:
             for arrow in self.arrows[node]:
                 if arrow.source not in rank:
                     continue
-                label = style.detail(self.arrow_label(node, arrow)).width
+                lines = self.arrow_label(node, arrow, direction)
+                label = max((line.width for line in lines), default=0)
                 columns[at + 0.5] = max(columns.get(at + 0.5, 0), label + 22)
                 rows[at + 0.5] += round(label) + 20
                 for passed in range(at + 1, rank[arrow.source]):
                     rows[passed] += 20
-        return sum(columns.values()), max(rows.values())
+        return sum(columns.values()) if direction == "right" else max(rows.values())
 
     def picture(self, shown: list[Tensor], direction: str | None = None) -> Picture:
+        widths = {way: self.width(shown, way) for way in ("right", "down")}
         if direction is None:
-            widths = dict(zip(("right", "down"), self.widths(shown), strict=True))
             fits = widths[self.preferred_direction] <= _WIDEST
             direction = self.preferred_direction if fits else min(widths, key=widths.__getitem__)
         graph = style.canvas(
@@ -147,42 +195,59 @@ class Flowchart:
         graph.node_attr.update(shape="box", style="rounded,filled", margin="0.08,0.04")
         graph.node_attr.update(width="0.8", height="0.4")
         ids = card_ids(shown)
-        self.add_cards(graph, ids)
+        self.add_cards(graph, ids, direction)
         for node in shown:
-            self.add_arrows(graph, node, ids)
+            self.add_arrows(graph, node, ids, direction)
+        if gap := self._gap(shown):
+            first, last, count = gap
+            label = style.label([[Line(f"{count:,} more", style.ORANGE, 12).markup()]], 3)
+            look = {"style": "dashed", "color": style.ORANGE, "penwidth": "2.4", "weight": "50"}
+            graph.edge(ids[first], ids[last], label, **look)
         name = self.survey.names[self.survey.output]
         return Picture(graph.source, f"the graph of {name}, {text.counted(len(shown), 'card')}")
 
-    def add_cards(self, graph: graphviz.Digraph, ids: dict[Tensor, str]) -> None:
+    def _gap(self, shown: Collection[Tensor]) -> tuple[Tensor, Tensor, int] | None:
+        """The cards on either side of a cut in the highlighted path, and how many lie between."""
+        visible = set(shown)
+        kept = [at for at, node in enumerate(self.path) if node in visible]
+        cuts = ((self.path[a], self.path[b], b - a - 1) for a, b in pairwise(kept) if b > a + 1)
+        return next(cuts, None)
+
+    def add_cards(self, graph: graphviz.Digraph, ids: dict[Tensor, str], direction: str) -> None:
         frames: dict[str, graphviz.Digraph] = {}
-        cards = {node: self.card(node) for node in ids}
+        cards = {node: self.card(node, direction) for node in ids}
         widths = _column_widths(cards.values())
         for node, id in ids.items():
             card, home = cards[node], graph
             if card.frame is not None:
                 home = frames.setdefault(card.frame, _frame(len(frames), card.frame))
-            rows = [[line.markup() for line in row] for row in card.rows]
-            label = style.table(rows, widths=widths)
+            rows = [[block.markup() for block in row] for row in card.rows]
             look = {"fillcolor": card.fill}
+            if self._array_shapes([node]):
+                look["margin"] = "0.1,0.09"  # square grids keep clear of round corners
             if node in self.on_path:
-                look |= {"fillcolor": style.ORANGE_TINT, "color": style.ORANGE, "penwidth": "2"}
+                look |= {"color": style.ORANGE, "penwidth": "2"}
+                look |= {} if "margin" in look else {"fillcolor": style.ORANGE_TINT}
             elif node is self.survey.output:
                 look |= {"color": style.INK, "penwidth": "1.6"}
-            home.node(id, label, id=id, **look)
+            home.node(id, style.label(rows, widths=widths), id=id, **look)
         for frame in frames.values():
             graph.subgraph(frame)
 
-    def add_arrows(self, graph: graphviz.Digraph, node: Tensor, ids: dict[Tensor, str]) -> None:
+    def add_arrows(
+        self, graph: graphviz.Digraph, node: Tensor, ids: dict[Tensor, str], direction: str
+    ) -> None:
         arrows = [arrow for arrow in self.arrows[node] if arrow.source in ids]
         for arrow in arrows:
             look = {}
-            if label := self.arrow_label(node, arrow):
-                look["label"] = style.table([[Line(label, style.SLATE, size=12).markup()]], 3)
-            if self.is_straight(node, arrow):
+            if lines := self.arrow_label(node, arrow, direction):
+                rows = [[line.markup(wrap=80)] for line in lines]
+                look["label"] = style.label([[style.table(rows, 0)]], 3 if len(rows) == 1 else 6)
+            if self.is_straight(node, arrow) or (arrow.source, node) in self._stretched:
                 look["weight"] = "50"
             if arrow.source in self.set_back:
                 look["minlen"] = "2"
-            if arrow.source in self.on_path:
+            if arrow.source in self.on_path and node in self.on_path:
                 look |= {"color": style.ORANGE, "penwidth": "2.4"}
             graph.edge(ids[arrow.source], ids[node], id=f"{ids[node]}-{arrow.position}", **look)
         if len(arrows) < len(self.arrows[node]):
@@ -190,26 +255,31 @@ class Flowchart:
             graph.node(stub, style.title("…").label(), shape="plain", style="", width="0.2")
             graph.edge(stub, ids[node], style="dashed")
 
-    def key(self, shown: Collection[Tensor]) -> list[Line]:
+    def key(self, shown: Collection[Tensor]) -> list[list[Line]]:
         survey = self.survey
         key = [Line("value", style.BLUE)]
         if self.gradients and survey.gradients:
             key.append(Line(f"gradient of {survey.differentiated}", style.ORANGE))
-        if any(self.arrow_label(node, arrow) for node in shown for arrow in self.arrows[node]):
-            key.append(Line("→ local derivative", style.SLATE))
-        if not all(text.is_listed(survey.values[node]) for node in shown):
-            key.append(Line("arrays: least … greatest", style.MUTED))
+        key += self.arrow_key(shown)
         if self.highlighted is not None:
-            name = survey.names[self.highlighted]
+            name = self.highlighted.name(survey)
             key.append(Line(f"thick: paths from {name}", style.ORANGE, bold=True))
-        return key
+        blocks = [self.numbers(x)[0] for node in shown for x in self.listed(node)]
+        drawn = [block for block in blocks if isinstance(block, Grid)]
+        hints = ["heat maps: least … greatest; grey is negative"] * any(not g.numbered for g in drawn)
+        hints += ["a cell shows the largest of its block"] * any(g.pooled for g in drawn)
+        return [key, [*map(style.detail, hints)]]
+
+    def arrow_key(self, shown: Collection[Tensor]) -> list[Line]:
+        return []
 
     def cut_note(self, shown: Collection[Tensor]) -> list[str]:
         if len(shown) == len(self.arrows):
             return []
+        where = "highlighted path" if self.highlighted else "output"
         return [
             f"Cut to fit: showing the {len(shown):,} of {len(self.arrows):,} nodes nearest the "
-            "output. Raise max_nodes to see more."
+            f"{where}. Raise max_nodes to see more."
         ]
 
 
@@ -222,7 +292,7 @@ def _column_widths(cards: Iterable[Card]) -> list[float] | None:
     """Widths that line up the columns of all cards, if they have columns."""
     rows = [row for card in cards for row in card.rows if len(row) > 1]
     columns = zip_longest(*rows, fillvalue=Line(""))
-    return [10 + max(line.width for line in column) for column in columns] or None
+    return [10 + max(block.width for block in column) for column in columns] or None
 
 
 def _frame(index: int, title: str) -> graphviz.Digraph:

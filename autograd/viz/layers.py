@@ -8,11 +8,13 @@ from typing import Any
 from autograd.mode import Scope
 from autograd.tensor import Tensor
 from autograd.viz import style, text
-from autograd.viz.flowchart import Arrow, Card, Flowchart
-from autograd.viz.style import Line
+from autograd.viz.cutting import Arrow
+from autograd.viz.flowchart import Card, Flowchart
+from autograd.viz.style import Above, Beside, Block, Line
 from autograd.viz.survey import is_module, nesting, tensor_inputs
 
 _MOST_ROWS = 6  # of parameters on one card
+_MOST_OUTPUTS = 4
 
 
 @dataclass
@@ -20,15 +22,17 @@ class Layers(Flowchart):
     """A card belongs to the last tensor of a layer, or of a run of operations between layers."""
 
     preferred_direction = "down"
+    heat_map_extent = 56
 
     depth: int | None = None  # layers nested this deep are not opened
     shapes_only: bool = False  # the numbers come from a made-up input
 
     def find_arrows(self) -> dict[Tensor, list[Arrow]]:
         self.layers = {scope: self._layer(scope) for scope in self.survey.scopes}
-        heads = self._heads()
+        heads = self.heads = self._heads()
         self.members: defaultdict[Tensor, list[Tensor]] = defaultdict(list)
         self.parameters: defaultdict[Tensor, dict[Tensor, None]] = defaultdict(dict)
+        self.outputs: defaultdict[Tensor, dict[Tensor, None]] = defaultdict(dict)
         sources: defaultdict[Tensor, dict[Tensor, None]] = defaultdict(dict)
         for node in self.survey.order:
             head = heads.get(node, node)
@@ -38,17 +42,41 @@ class Layers(Flowchart):
                     self.parameters[head][parent] = None
                 elif heads.get(parent, parent) is not head:
                     sources[head][heads.get(parent, parent)] = None
+                    self.outputs[heads.get(parent, parent)][parent] = None
 
         # A constant that only joins a flow, such as a dropout mask, is part of its layer.
         shown = {self.survey.output, *heads.values()}
         for found in sources.values():
             flowing = {source for source in found if source.requires_grad}
             shown.update(source for source in found if source.name or source in (flowing or found))
+        if self.highlighted is not None:
+            shown.add(self.home(self.highlighted.node))
         return {
             node: [Arrow(source, at) for at, source in enumerate(sources[node]) if source in shown]
             for node in self.survey.order
             if node in shown
         }
+
+    def home(self, tensor: Tensor) -> Tensor:
+        holders = (head for head, parameters in self.parameters.items() if tensor in parameters)
+        return next(holders, self.heads.get(tensor, tensor))
+
+    def _listed_parameters(self, node: Tensor) -> list[Tensor]:
+        return self._first(list(self.parameters[node]), _MOST_ROWS)
+
+    def _listed_outputs(self, node: Tensor) -> list[Tensor]:
+        """What leaves a card. An LSTM's has its output and two states."""
+        wanted = {node, *self.outputs[node], self.highlighted and self.highlighted.node}
+        used = [x for x in self.members[node] if x in wanted]
+        return self._first(used[::-1], _MOST_OUTPUTS)[::-1]
+
+    def _first(self, tensors: list[Tensor], count: int) -> list[Tensor]:
+        """The first few, and the highlighted one wherever it stands."""
+        wanted = self.highlighted and self.highlighted.node
+        return [x for at, x in enumerate(tensors) if at < count or x is wanted]
+
+    def listed(self, node: Tensor) -> list[Tensor]:
+        return [] if self.shapes_only else self._listed_parameters(node) + self._listed_outputs(node)
 
     def _layer(self, scope: Scope | None) -> Scope | None:
         """The scope to fold into one card, or None for operations between layers."""
@@ -71,7 +99,7 @@ class Layers(Flowchart):
                 head = last.setdefault(layer, node)
             elif len(users[node]) == 1 and not node.name:
                 (user,) = users[node]
-                head = user if user.scope is node.scope else node
+                head = user if user.scope is node.scope and node not in self.survey.labels else node
             heads[node] = head
             for _, parent in tensor_inputs(node):
                 users[parent].add(head)
@@ -88,38 +116,50 @@ class Layers(Flowchart):
         path = self.paths.get(id(scope.owner))
         return text.printable(f"{path}: {scope.label}" if path else scope.label)
 
-    def _row(self, label: Line, node: Tensor, shape: str) -> list[Line]:
-        return [label, style.detail(shape), *([] if self.shapes_only else self.numbers(node))]
-
-    def _output_row(self, label: Line, node: Tensor) -> list[Line]:
-        batched = self.shapes_only and node.ndim > 1  # the made-up batch size says nothing
+    def _rows(self, label: Line, node: Tensor) -> list[list[Block]]:
+        """A tensor's row, and another for the part of it that is highlighted."""
+        is_parameter = node in self.survey.parameters
+        batched = self.shapes_only and node.ndim > 1 and not is_parameter  # its size is made up
         shape = text.dimensions(("n", *node.shape[1:]) if batched else node.shape)
-        return self._row(label, node, shape if node.ndim else "")
+        if self.highlighted and self.highlighted.node is node and self.highlighted.is_whole:
+            label = Line(self.highlighted.name(self.survey), bold=True)
+        if self.shapes_only:
+            return [[label, style.detail(shape if node.ndim else "")]]
+        about = Above([style.detail(shape if node.ndim else "")])
+        if part := self.part_shown(node):
+            about = Above([*about.blocks, *map(style.faint, text.wrapped(part, 10))])
+        rows: list[list[Block]] = [[label, about, *(Beside([x]) for x in self.numbers(node))]]
+        if marked := self.highlighted_numbers(node):
+            rows.append([marked[0], Line(""), *(Beside([x]) for x in marked[1:])])
+        return rows
 
-    def card(self, node: Tensor) -> Card:
-        name = self.survey.names[node]
+    def card(self, node: Tensor, direction: str) -> Card:
+        survey = self.survey
+        if node.primitive is survey.BUNDLE:
+            return Card([[style.title(survey.names[node])]])
         if node.is_leaf:
-            label = style.title(self.survey.parameters.get(node, name if node.name else "input"))
-            return Card([self._output_row(label, node)], style.GREY_TINT)
+            name = survey.names[node] if node.name or node in survey.labels else "input"
+            return Card(self._rows(style.title(survey.parameters.get(node, name)), node), style.GREY_TINT)
 
         layer = self.layers[node.scope]
         rows = self._operations(node) if layer is None else [[style.title(self._title(layer))]]
-        parameters = list(self.parameters[node])
-        for parameter in parameters[:_MOST_ROWS]:
-            label = Line(text.printable(self.survey.parameters[parameter]))
-            rows.append(self._row(label, parameter, _shape(parameter)))
-        if len(parameters) > _MOST_ROWS:
-            rows.append([style.detail(f"and {len(parameters) - _MOST_ROWS:,} more parameters")])
-        named = node.name or (node is self.survey.output and self.gradients)
-        rows.append(self._output_row(Line(name if named else "output"), node))
+        parameters = self._listed_parameters(node)
+        for parameter in parameters:
+            rows += self._rows(Line(survey.parameters[parameter]), parameter)
+        if more := len(self.parameters[node]) - len(parameters):
+            rows.append([style.detail(f"and {text.counted(more, 'more parameter')}")])
+        for output in self._listed_outputs(node):
+            named = output.name or output in survey.labels
+            named = named or (output is survey.output and self.gradients)
+            rows += self._rows(Line(survey.names[output] if named else "output"), output)
         fill = style.BLUE_TINT if parameters and layer is not None else style.PAPER
         return Card(rows, fill, self._frame(node))
 
-    def _operations(self, head: Tensor) -> list[list[Line]]:
+    def _operations(self, head: Tensor) -> list[list[Block]]:
         """The heading of a run of operations that belongs to no layer."""
         kinds = [node.primitive.name for node in self.members[head] if node.primitive]
         if len(kinds) == 1:
-            return [[style.title(kinds[0])]]
+            return [[style.title(self.survey.definition(head).description())]]
         distinct = list(dict.fromkeys(kinds))
         listed = ", ".join(distinct[:4]) + ", …" * (len(distinct) > 4)
         return [[style.title(text.counted(len(kinds), "operation"))], [style.detail(listed)]]
@@ -144,12 +184,8 @@ class Layers(Flowchart):
         around = [scope for scope in nesting(node.scope) if scope in self._framed]
         return self._title(around[-1]) if around else None
 
-    def key(self, shown: Any) -> list[Line]:
+    def key(self, shown: Any) -> list[list[Line]]:
         return [] if self.shapes_only else super().key(shown)
-
-
-def _shape(parameter: Tensor) -> str:
-    return text.dimensions(parameter.shape) if parameter.ndim else ""
 
 
 def _is_container(owner: Any) -> bool:

@@ -40,7 +40,7 @@ class Neurons:
             Line(f"width: its size, up to {text.number(max(finite, default=0), 3)}", style.MUTED),
         ]
         graph = style.canvas(
-            key,
+            [key],
             self._notes(),
             layout="neato",
             inputscale="72",
@@ -87,7 +87,7 @@ class Neurons:
         lines = [style.title(text.counted(column.width, kind))]
         lines += map(style.detail, steps if len(steps) <= 4 else [*steps[:3], "…"])
         below = _position(at * self.step, -self.top - 12 - 8.5 * len(lines))
-        graph.node(f"caption{at}", style.table([[line.markup()] for line in lines]), pos=below)
+        graph.node(f"caption{at}", style.label([[line.markup()] for line in lines]), pos=below)
 
     def _inside(self, at: int, row: int) -> str:
         if at == 0 and self.diameter >= 30:
@@ -96,7 +96,7 @@ class Neurons:
         if not self.labelled or biases is None or np.isnan(biases[row]):
             return ""
         bias = Line(text.number(biases[row], self.digits), size=12)
-        return style.table([[Line("bias", style.MUTED, size=11).markup()], [bias.markup()]], 0)
+        return style.label([[Line("bias", style.MUTED, size=11).markup()], [bias.markup()]], 0)
 
     def _add_wire(
         self, graph: graphviz.Digraph, weight: float, largest: float, *ends: tuple[int, int]
@@ -115,7 +115,7 @@ class Neurons:
             share = 0.5 if min(left, right) == 1 else 0.24 if left >= right else 0.76
             graph.node(
                 f"{tail}_{head}",
-                style.table([[Line(text.number(weight, self.digits), colour).markup()]], 2),
+                style.label([[Line(text.number(weight, self.digits), colour).markup()]], 2),
                 pos=_position(*start + share * (end - start)),
                 style="filled",
                 fillcolor=style.PAPER,

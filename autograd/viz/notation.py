@@ -3,8 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from autograd.viz import text
+
+_REMARKS_FROM = 56  # characters after the equals sign, at most
+
+Row: TypeAlias = tuple[str, ...]  # left of the equals sign, the rest, and perhaps a remark
 
 
 class Notation:
@@ -19,6 +24,25 @@ class Notation:
         if 0.1 <= abs(value) < 1000:
             return f"{value:.6f}".rstrip("0").rstrip(".")
         return text.number(value, 6)
+
+    def name(self, name: str) -> str:
+        return name
+
+    def sign(self, sign: str) -> str:
+        return sign
+
+    def raised(self, base: str, mark: str) -> str:
+        return base + mark
+
+    def grouped(self, term: str) -> str:
+        return f"({term})"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return self.name(function) + self.grouped(", ".join(arguments))
+
+    def matrix(self, rows: Sequence[Sequence[str]]) -> list[str]:
+        width = max(len(cell) for row in rows for cell in row)
+        return [f"[{'  '.join(cell.rjust(width) for cell in row)}]" for row in rows]
 
     def derivative(self, of: str, wrt: str, via: str = "") -> str:
         return f"∂{of}/∂{wrt}" + (f" (via {via})" if via else "")
@@ -54,9 +78,11 @@ class Notation:
         terms[1:] = [self.bracketed(term) if term[0] == "-" else term for term in terms[1:]]
         return self.wrapped([f"= {terms[0]}", *terms[1:]], "+")
 
-    def aligned(self, rows: Sequence[tuple[str, str]]) -> str:
-        margin = max(len(left) for left, _ in rows)
-        return "\n".join(f"{left:>{margin}} {right}".rstrip() for left, right in rows)
+    def aligned(self, rows: Sequence[Row]) -> str:
+        margin = max(len(row[0]) for row in rows)
+        width = min(max((len(row[1]) for row in rows if row[2:]), default=0), _REMARKS_FROM)
+        lines = (f"{left:>{margin}} {right:{width}}    {''.join(rest)}" for left, right, *rest in rows)
+        return "\n".join(line.rstrip() for line in lines)
 
 
 # Written outside \text, because MathJax and LaTeX disagree on what is special inside it.
@@ -67,10 +93,32 @@ _ESCAPES = {character: "\\" + character for character in "#$%&_{}"} | {
     "<": "{<}",
     ">": "{>}",
     "|": "{|}",
+    "→": r"\to ",
+    "⊙": r"\odot ",
+    "×": r"\times ",
+    "−": "-",
+    "…": r"\ldots ",
 }
 _GREEK = {
     letter: "\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") + " "
     for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_SIGNS = {
+    "−": "-",
+    "×": r"\times",
+    "⊙": r"\odot",
+    "@": r"\mathbin{@}",
+    "%": r"\bmod",
+    "^": r"\mathbin{\hat{\ }}",
+    "≤": r"\le",
+    "≥": r"\ge",
+    "≠": r"\ne",
+    "&": r"\land",
+    "|": r"\lor",
+    "~": r"\lnot ",
+    "Σ": r"\sum_i",
+    "²": "2",
+    "ᵀ": r"\top",
 }
 _ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}
 _SYMBOL = re.compile("([A-Za-zα-ω])([\u0302-\u0304]?)([₀-₉]*)(\\[[0-9, ]+\\])?")
@@ -95,6 +143,19 @@ class Latex(Notation):
         letter = _GREEK.get(letter, letter)
         letter = rf"\{_ACCENTS[accent]}{{{letter}}}" if accent else letter
         return letter + _lowered(subscript) + index
+
+    def sign(self, sign: str) -> str:
+        return _SIGNS.get(sign, sign)
+
+    def raised(self, base: str, mark: str) -> str:
+        return f"{{{base}}}^{{{_SIGNS[mark]}}}"
+
+    def grouped(self, term: str) -> str:
+        return rf"\left({term}\right)"
+
+    def matrix(self, rows: Sequence[Sequence[str]]) -> list[str]:
+        body = r" \\ ".join(" & ".join(row) for row in rows)
+        return [rf"\left[\begin{{array}}{{{'r' * len(rows[0])}}}{body}\end{{array}}\right]"]
 
     def derivative(self, of: str, wrt: str, via: str = "") -> str:
         fraction = rf"\frac{{\partial {self.name(of)}}}{{\partial {self.name(wrt)}}}"
@@ -121,8 +182,8 @@ class Latex(Notation):
         shown = [re.sub(r"\\[a-z]+|[{}_^ ]", "", half) for half in halves]
         return len(shown[0]) * (0.6 if r"\frac" in term else 1) + 0.7 * len("".join(shown[1:]))
 
-    def aligned(self, rows: Sequence[tuple[str, str]]) -> str:
-        lines = " \\\\\n".join(f"{left} &{right}" for left, right in rows)
+    def aligned(self, rows: Sequence[Row]) -> str:
+        lines = " \\\\\n".join(" && ".join([f"{left} &{right}", *rest]) for left, right, *rest in rows)
         return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
 
 

@@ -27,7 +27,7 @@ def outline(model: Any) -> Picture:
     graph = style.canvas([], notes)
     graph.node(
         "parts",
-        style.table(rows[:_MOST_ROWS], padding=4, widths=()),
+        style.label(rows[:_MOST_ROWS], padding=4, widths=()),
         shape="box",
         style="rounded",
     )

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograd.backprop import depending_on
 from autograd.tensor import Tensor
 from autograd.viz.jacobians import Array, Entries, jacobian_entries
 from autograd.viz.survey import Survey, tensor_inputs
@@ -51,7 +52,7 @@ class PathFinder:
     def __init__(self, survey: Survey, start: Element) -> None:
         self.end = Element.of(survey.output, 0)
         self.start = start
-        self.nodes = survey.between(start.node)
+        self.nodes = depending_on([start.node], survey.order)
         self.entries: dict[Tensor, list[tuple[int, Entries]]] = {}
         self.counts: dict[Tensor, Array] = {}
         self.best: dict[Tensor, Array] = {}  # logarithms, since long products underflow

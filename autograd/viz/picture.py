@@ -6,30 +6,45 @@ import html
 import os
 import re
 import shutil
+import threading
+from collections import defaultdict
 from pathlib import Path
 from types import ModuleType
 
 import graphviz
 
 from autograd.errors import import_extra
+from autograd.interop.files import write_whole
 from autograd.viz.style import FONT
 
 PAGE_WIDTH = 900  # pixels, as in a notebook
 SMALLEST_SCALE = 0.7  # below this the text is too small to read
-_NARROW_PAGE = 700
+_SQUEEZED = 0.62  # how far a narrow window may shrink a picture before it scrolls
+_TALLEST, _WINDOW_HEIGHT = 1500, 720  # pixels: a taller picture scrolls in a window
 _PNG_DPI = 192
 _LONGEST_PNG_SIDE = 16_000  # pixels
+
+_ARRAY = re.compile(r'<g id="a_[^"]*"><a [^>]*target="(\w+)"[^>]*>(.*?)</a>\s*</g>', re.DOTALL)
+_CELL = re.compile(r'<polygon fill="(#\w+)" stroke="(?:none|transparent)" points="([^"]*)"/>\n')
+
+_graphviz_in_use = threading.Lock()  # as a library, it keeps its work in global variables
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_graphviz_in_use.acquire,
+        after_in_parent=_graphviz_in_use.release,
+        after_in_child=_graphviz_in_use.release,
+    )
 
 
 def render(source: str, format: str) -> bytes:
     """Lay out DOT with pygraphviz, which has Graphviz inside it, or else with a `dot` program."""
     try:
-        pygraphviz = _pygraphviz()
+        with _graphviz_in_use:
+            return bytes(_pygraphviz().AGraph(string=source).draw(format=format, prog="dot"))
     except ImportError:
         if shutil.which("dot") is None:
             raise
-        return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
-    return bytes(pygraphviz.AGraph(string=source).draw(format=format, prog="dot"))
+    return bytes(graphviz.pipe("dot", format, source.encode(), quiet=True))
 
 
 @functools.cache
@@ -62,6 +77,7 @@ class Picture:
         # Said once at the top, and not on every line, these make notebooks a quarter smaller.
         shared = f'xml:space="preserve" font-family="{FONT}"'
         drawn = re.sub(r' (xml:space|font-family)="[^"]*"', "", drawn)
+        drawn = _ARRAY.sub(_joined_cells, drawn)
         width, height = svg_size(drawn)
         scale = page_scale(width)
         opening = f'<svg width="{width * scale:.0f}" height="{height * scale:.0f}" {shared} '
@@ -82,26 +98,41 @@ class Picture:
                 content = render(self.source.replace("{", f"{{ dpi={dpi};", 1), "png")
             case _:
                 raise ValueError(f"cannot save {path.name!r}: end it in .svg, .png, .pdf or .dot")
-        path.write_bytes(content)
+        write_whole(path, content)
         return path
 
     def _repr_svg_(self) -> str:
         return self.svg
 
-    def image_tag(self) -> str:
-        """The picture as an HTML image, which shrinks to fit whatever holds it."""
-        data = base64.b64encode(self.svg.encode()).decode()
-        return (
-            f'<img alt="{html.escape(self._description)}" style="max-width:100%;max-height:100%" '
-            f'src="data:image/svg+xml;base64,{data}">'
-        )
+    def _repr_html_(self) -> str:
+        """An image that fits its column while it can be read, and then scrolls.
 
-    def _repr_html_(self) -> str | None:
-        # An exported notebook crops an SVG that is wider than its column.
-        return self.image_tag() if svg_size(self.svg)[0] > _NARROW_PAGE else None
+        A notebook that is not trusted shows no SVG output, but does show this.
+        """
+        width, height = svg_size(self.svg)
+        scale, data = page_scale(width), base64.b64encode(self.svg.encode()).decode()
+        window = f";max-height:{_WINDOW_HEIGHT}px" if height * scale > _TALLEST else ""
+        size = f"width:100%;min-width:{width * _SQUEEZED:.0f}px;max-width:{width * scale:.0f}px"
+        return (
+            f'<div style="overflow:auto{window}"><img alt="{html.escape(self._description)}" '
+            f'style="{size};margin:0" src="data:image/svg+xml;base64,{data}"></div>'
+        )
 
     def __repr__(self) -> str:
         return f"<Picture of {self._description}>"
+
+
+def _joined_cells(array: re.Match[str]) -> str:
+    """An array's cells as one path for each colour, which takes a sixth of the room."""
+    kind, drawn = array.groups()
+    paths: defaultdict[str, str] = defaultdict(str)
+    for colour, points in _CELL.findall(drawn):
+        corners = [float(number) for number in re.split("[ ,]", points)]
+        xs, ys = corners[::2], corners[1::2]
+        width, height = max(xs) - min(xs), max(ys) - min(ys)
+        paths[colour] += f"M{min(xs):g} {min(ys):g}h{width:g}v{height:g}h-{width:g}z"
+    cells = "".join(f'<path fill="{colour}" d="{path}"/>' for colour, path in paths.items())
+    return f'<g class="array {kind}" shape-rendering="crispEdges">{cells}{_CELL.sub("", drawn)}</g>'
 
 
 def page_scale(width: float) -> float:

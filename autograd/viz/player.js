@@ -1,20 +1,26 @@
+
 // Shows one step at a time. Python worked out every number; this only hides and reveals them.
-"use strict";
 
 const PAUSE_MS = 1400;
 const LARGEST_SCALE = 1.8;
 const SCROLLBAR = 20;
+const MOST_MEASURED = 200; // steps, to find the room that the panel needs
+const PANEL_ZOOM = 1.2;
 
 const byId = (id) => document.getElementById(id);
-const { steps, colours, smallestScale } = JSON.parse(byId("data").textContent);
+const data = JSON.parse(byId("data").textContent);
+const { steps, cards, arrays, colours, smallestScale } = data;
 const stage = byId("stage");
 const svg = stage.querySelector("svg");
 const last = steps.length - 1;
 let position = 0;
 let timer = null;
 
-// Within a card or an arrow, a number is known by its colour.
-const numbers = (element, kind) => [...element.querySelectorAll(`text[fill="${colours[kind]}"]`)];
+// Within a card, a number is known by its colour, and an array by its class.
+const numbers = (card, kind) => [...card.querySelectorAll(`:scope > text[fill="${colours[kind]}"]`)];
+const arrayOf = (card, kind) => card.querySelector(`.array.${kind}`);
+const shownOf = (card, kind) => [...numbers(card, kind), arrayOf(card, kind)].filter(Boolean);
+const isArray = (content) => typeof content === "number"; // else it is text
 const arrowsOf = (step) => step.arrows.map(byId).filter(Boolean);
 
 function element(className, ...children) {
@@ -24,56 +30,93 @@ function element(className, ...children) {
   return made;
 }
 
-function writeGradient(card, gradient) {
-  const [text, ...overflow] = numbers(card, "gradient");
-  const box = card.querySelector("path").getBBox();
-  text.textContent = gradient;
-  text.classList.remove("unknown");
+// Graphviz left room for each array and number. What is drawn there later keeps to that room.
+const rooms = new Map();
+function roomOf(part) {
+  const box = rooms.get(part) ?? part.getBBox();
+  if (box.width) rooms.set(part, box); // else it is not laid out yet, and `fit` comes back to it
+  return box;
+}
+
+function drawOnCard(card, kind, content, name) {
+  const [text, ...overflow] = numbers(card, kind);
+  const group = arrayOf(card, kind);
+  if (group && group.dataset.content !== String(content) && roomOf(group).width) {
+    const { x, y, width, height } = roomOf(group);
+    const cells = drawCells(arrays[content], name, colours[kind]);
+    group.replaceChildren(set(cells, { x, y, width, height, preserveAspectRatio: "none" }));
+    group.dataset.content = content;
+  }
+  if (!text || kind === "value") return;
+  const box = roomOf(text);
+  text.textContent = isArray(content) ? arrays[content].range : content;
   overflow.forEach((line) => line.remove());
-  if (!box.width) return; // not laid out yet; `fit` comes back to it
-  text.setAttribute("text-anchor", "middle");
-  text.setAttribute("x", box.x + box.width / 2);
+  if (!box.width) return;
+  set(text, { "text-anchor": "middle", x: box.x + box.width / 2 });
   // A partial sum may be longer than the final one, for which the card was made.
   text.style.fontSize = "";
-  const room = (box.width - 6) / text.getComputedTextLength();
+  const room = (group ? box.width + 8 : card.getBBox().width - 6) / text.getComputedTextLength();
   if (room < 1) text.style.fontSize = `${room * text.getAttribute("font-size")}px`;
 }
 
 function paintGraph() {
-  for (const part of svg.querySelectorAll(".node, .edge")) {
-    part.classList.remove("current", "sender");
-    for (const text of [...numbers(part, "gradient"), ...numbers(part, "local")]) {
-      text.classList.add("unknown");
-    }
-  }
+  const hide = (parts, hidden) => parts.forEach((part) => part.classList.toggle("unknown", hidden));
+  const gradients = new Map();
+  for (const part of svg.querySelectorAll(".node, .edge")) part.classList.remove("current", "sender");
+  hide(svg.querySelectorAll(".edge text"), true);
   steps.forEach((step, index) => {
     const card = byId(step.node);
     if (step.phase === "forward") {
       const waiting = index > position;
       for (const part of [card, ...arrowsOf(step)]) part.classList.toggle("waiting", waiting);
-      for (const text of numbers(card, "value")) text.classList.toggle("unknown", waiting);
+      hide(shownOf(card, "value"), waiting);
     } else if (index <= position) {
-      writeGradient(card, step.gradient);
-      for (const arrow of arrowsOf(step)) {
-        for (const text of numbers(arrow, "local")) text.classList.remove("unknown");
-      }
+      gradients.set(step.node, step.gradient);
+      for (const arrow of arrowsOf(step)) hide(arrow.querySelectorAll("text"), false);
     }
   });
+  for (const [id, [name, value]] of Object.entries(cards)) {
+    drawOnCard(byId(id), "value", value, name);
+    hide(shownOf(byId(id), "gradient"), !gradients.has(id));
+    if (!gradients.has(id)) continue;
+    drawOnCard(byId(id), "gradient", gradients.get(id), `∂${data.output}/∂${name}`);
+  }
   const step = steps[position];
   for (const part of [byId(step.node), ...arrowsOf(step)]) part.classList.add("current");
   if (step.from) byId(step.from).classList.add("sender");
 }
 
-function paintPanel() {
-  const step = steps[position];
-  const term = ([kind, caption, shown]) =>
-    element(kind, element("shown", shown), element("caption", caption));
+function piece([kind, caption, content]) {
+  if (!isArray(content)) return element(kind, element("shown", content), element("caption", caption));
+  const array = arrays[content];
+  const zoom = stage.offsetWidth > 520 ? PANEL_ZOOM : 0.85;
+  const cells = drawCells(array, caption, colours[array.kind], zoom);
+  const captions = [caption, array.range, array.part].filter(Boolean);
+  return element(kind, element("shown", cells), ...captions.map((line) => element("caption", line)));
+}
+
+function writeStep(step) {
   document.body.className = byId("phase").textContent = step.phase;
-  byId("heading").textContent = step.heading;
-  const equations = byId("equations");
-  equations.replaceChildren(...step.lines.map((line) => element("equation", ...line.map(term))));
-  equations.className = ""; // so that it is measured at full size
-  equations.className = equations.scrollWidth > equations.clientWidth ? "long" : "";
+  for (const part of ["heading", "rule", "shapes"]) byId(part).textContent = step[part];
+  const lines = step.lines.map((line) => element("equation", ...line.map(piece)));
+  byId("equations").replaceChildren(...lines);
+}
+
+// The panel is as tall as its tallest step, so that the picture above it stays still.
+function sizePanel() {
+  const panel = byId("panel");
+  const stride = Math.ceil(steps.length / MOST_MEASURED);
+  panel.style.flexBasis = "";
+  const heights = steps.filter((_, index) => index % stride === 0).map((step) => {
+    writeStep(step);
+    return panel.scrollHeight;
+  });
+  panel.style.flexBasis = `${Math.max(...heights) + 2}px`;
+}
+
+function paintPanel() {
+  writeStep(steps[position]);
+  hideTip();
   byId("counter").textContent = `${position + 1} / ${steps.length}`;
   byId("slider").value = position;
   // A disabled button would drop the focus, and with it the arrow keys.
@@ -124,6 +167,7 @@ function goTo(index) {
 }
 
 function fit() {
+  sizePanel();
   const { width, height } = svg.viewBox.baseVal;
   const whole = Math.min((stage.offsetWidth - 2) / width, (stage.offsetHeight - 2) / height);
   // A picture that cannot be shown whole scrolls, and may then as well be easy to read.
@@ -145,5 +189,5 @@ document.onkeydown = (event) => {
   event.preventDefault();
   goTo(target);
 };
-new ResizeObserver(fit).observe(stage, { box: "border-box" });
+new ResizeObserver(fit).observe(document.body, { box: "border-box" });
 fit();

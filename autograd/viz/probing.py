@@ -1,17 +1,43 @@
 """Learn how a model is wired by running a copy of it, so that the model itself is not touched."""
 
+import contextlib
 import copy
-from typing import Any
+import inspect
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from autograd import random
-from autograd.composites.functions import stack
-from autograd.mode import enable_grad
+from autograd.interop import trees
+from autograd.mode import changed_mode, enable_grad
 from autograd.tensor import Tensor, as_tensor
-from autograd.viz.survey import Survey
+from autograd.transforms.layering import Layered
+from autograd.viz.survey import Survey, is_module, nesting
+
+Probe: TypeAlias = tuple[Survey, list[Tensor]]  # the graph of one forward pass, and its inputs
 
 _MOST_GUESSES = 4
+
+
+class _Rehearsal(Layered):
+    """Keeps every change to a tensor to itself.
+
+    A copy of a model may still reach the original's tensors, through a closure or a global.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.changes: dict[tuple[Tensor, str], Any] = {}
+
+    def read(self, tensor: Tensor, slot: str) -> Any:
+        return self.changes.get((tensor, slot), super().read(tensor, slot))
+
+    def write(self, tensor: Tensor, slot: str, new: Any) -> None:
+        if tensor.serial > self.since:
+            super().write(tensor, slot, new)
+        else:
+            self.changes[tensor, slot] = new
 
 
 def is_dense(module: Any) -> bool:
@@ -25,30 +51,89 @@ def is_neuron(module: Any) -> bool:
     return hasattr(module, "n_inputs") and hasattr(module, "weights")
 
 
-def run_copy(model: Any, example: Any, training: bool = False) -> tuple[Survey, Tensor]:
-    """The graph of one forward pass, and its input."""
-    x = as_tensor(example).detach()
-    x.name = "input"
-    x.requires_grad = x.dtype.kind == "f"  # so that layers before the first parameter are recorded
+def run_copy(model: Any, example: Any, training: bool = False) -> Probe:
+    """A tuple holds the arguments of `forward` by position, and a dict holds them by name."""
+    call, inputs = _bound(model, example), []
+    several = len(call.arguments) > 1
+    for name, argument in call.arguments.items():
+        found = [
+            _as_input(leaf, (name if several else "input") + "".join(f"[{k!r}]" for k in path))
+            if _is_data(leaf) or not (several or path)
+            else leaf
+            for path, leaf in trees.with_paths(argument, _is_data)
+        ]
+        call.arguments[name] = trees.with_leaves(argument, found, _is_data)
+        inputs += [leaf for leaf in found if isinstance(leaf, Tensor)]
+
+    twin = _copied(model)
     with random.seeded(0), enable_grad(), np.errstate(all="ignore"):
-        twin = copy.deepcopy(model)
-        output = (twin.train() if training else twin)(x)  # dropout shows only in training
-        if isinstance(output, list | tuple):
-            output = stack(output, axis=-1)
-    return Survey(output, "draw"), x
+        with changed_mode(interpreter=_Rehearsal()):
+            twin = twin.train() if training else twin  # dropout shows only in training
+            output = twin(*call.args, **call.kwargs)
+        if isinstance(output, list | tuple) and output and all(map(_is_unit, output)):
+            output = as_tensor(output).T
+    return Survey.of_several(output, "draw"), inputs
 
 
-def run_on_guess(model: Any) -> tuple[Survey, Tensor] | None:
+def _bound(model: Any, example: Any) -> inspect.BoundArguments:
+    signature = inspect.signature(model.forward)
+    spread = [((), example)] if isinstance(example, dict) else []
+    spread += [(example, {})] if isinstance(example, tuple) else []
+    whole = [((example,), {})]
+    # A tuple of numbers is one input, to a model that can take just one.
+    for args, kwargs in whole + spread if _is_data(example) else spread + whole:
+        with contextlib.suppress(TypeError):
+            return signature.bind(*args, **kwargs)
+    names = ", ".join(signature.parameters)
+    raise TypeError(
+        f"this example does not fit forward({names}). Pass a tuple with one input for each "
+        "argument, or a dict of them by name"
+    )
+
+
+def _is_data(item: Any) -> bool:
+    """Whether this is one array, which may be written as nested lists of numbers."""
+    if isinstance(item, list | tuple):
+        return bool(item) and all(isinstance(x, int | float | np.number) for x in trees.leaves(item))
+    return hasattr(item, "__array__") or isinstance(item, float)
+
+
+def _is_unit(output: Any) -> bool:
+    """Whether this is what a neuron gives. Several of those are one column of outputs."""
+    return any(is_neuron(scope.owner) for scope in nesting(getattr(output, "scope", None)))
+
+
+def _as_input(data: Any, name: str) -> Tensor:
+    x = as_tensor(data).detach()
+    x.name = name
+    x.requires_grad = x.dtype.kind == "f"  # so that layers before the first parameter are recorded
+    return x
+
+
+def _copied(model: Any) -> Any:
+    """A deep copy that shares whatever cannot be copied, such as a lock or an open file."""
+    known: dict[int, Any] = {}
+    for _, module in model.named_modules():
+        for item in trees.leaves(dict(vars(module))):
+            if not (isinstance(item, Tensor) or is_module(item) or inspect.ismethod(item)):
+                try:
+                    copy.deepcopy(item)
+                except TypeError:
+                    known[id(item)] = item
+    return copy.deepcopy(model, known)
+
+
+def run_on_guess(model: Any) -> Probe | None:
     """Run a copy on an input as wide as one of the first layers takes, if any such input fits."""
-    shapes: list[tuple[int, ...]] = []
+    for shape in list(dict.fromkeys(_input_shapes(model)))[:_MOST_GUESSES]:
+        with contextlib.suppress(Exception):  # `forward` may refuse a wrong guess in any way
+            return run_copy(model, np.random.default_rng(0).normal(size=shape), training=True)
+    return None
+
+
+def _input_shapes(model: Any) -> Iterator[tuple[int, ...]]:
     for _, module in model.named_modules():
         if is_neuron(module):
-            shapes.append((module.n_inputs,))
+            yield (module.n_inputs,)
         elif is_dense(module):
-            shapes.append((2, module.in_features))  # batch normalization needs two rows
-    for shape in list(dict.fromkeys(shapes))[:_MOST_GUESSES]:
-        try:
-            return run_copy(model, np.random.default_rng(0).normal(size=shape), training=True)
-        except Exception:  # the user's forward may refuse a wrong guess in any way
-            continue
-    return None
+            yield 2, module.in_features  # batch normalization needs two rows

@@ -3,18 +3,20 @@
 import os
 import pathlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from autograd.interop.read_only import read_only
-from autograd.primitives import Value
+from autograd.interop.files import write_whole
 from autograd.tensor import Tensor
-from autograd.viz import text
+from autograd.values import Value
+from autograd.viz import equations, text
 from autograd.viz.flowchart import check_max_nodes
-from autograd.viz.player import Player, terms
+from autograd.viz.player import Player
+from autograd.viz.rules import Rule, Rules, shapes_of
 from autograd.viz.survey import Survey, local_derivative
 
 
@@ -35,14 +37,43 @@ class Step:
     contribution: Value = None
     earlier_sum: Value = None  # None unless another path arrived first
     running_sum: Value = None
+    _rules: Rules = field(kw_only=True)
+
+    def _rule(self) -> Rule | None:
+        if self.sender is None or self.position is None:
+            return None
+        return self._rules.rule(self.sender, self.position, adds=self.earlier_sum is not None)
+
+    @property
+    def rule(self) -> str:
+        """The backward rule in the tensors' names, such as ∂L/∂A = ∂L/∂O @ Vᵀ. Forward, none."""
+        return self._texts[0]
+
+    @property
+    def shapes(self) -> str:
+        """What the rule or the formula takes and gives, such as (3, 2) @ (2, 3) → (3, 3)."""
+        return self._texts[1]
+
+    @cached_property
+    def _texts(self) -> tuple[str, str]:
+        if self.phase == "forward":
+            return "", shapes_of(self._rules.survey.definition(self.tensor))
+        if rule := self._rule():
+            return str(rule), rule.shapes
+        shape = text.dimensions(self.tensor.shape) if self.tensor.ndim else ""
+        return f"{self._rules.gradient(self.tensor).written()} = 1", shape
 
     def __repr__(self) -> str:
         if self.phase == "forward":
             return f"forward  {self.name} = {self.formula} = {text.summary(self.value)}"
         if self.sender is None:
             return f"backward {self.name} starts with gradient 1"
-        product, *total = (" ".join(shown for _, _, shown in line) for line in terms(self))
-        return "; sum ".join([f"backward {self.sender_name} → {self.name}: {product}", *total])
+        if equations.has_arrays(self):
+            product = f"{self.rule} = {text.summary(self.contribution)}; {self.shapes}"
+        else:
+            product = " ".join(map(str, equations.in_numbers(self)))
+        total = " ".join(map(str, equations.running_sum(self)))
+        return f"backward {self.sender_name} → {self.name}: {product}" + (total and f"; sum {total}")
 
 
 class Steps(Sequence[Step]):
@@ -50,7 +81,8 @@ class Steps(Sequence[Step]):
 
     def __init__(self, survey: Survey, max_nodes: int | None) -> None:
         self._survey, self._max_nodes = survey, max_nodes
-        self._steps = [*_forward(survey), *_backward(survey)]
+        rules = Rules(survey)
+        self._steps = [*_forward(survey, rules), *_backward(survey, rules)]
 
     @overload
     def __getitem__(self, index: int) -> Step: ...
@@ -76,7 +108,7 @@ class Steps(Sequence[Step]):
         path = pathlib.Path(path)
         if path.suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"cannot save {path.name!r}: end it in .html. For a still, use draw")
-        path.write_text(self.html, encoding="utf-8")
+        write_whole(path, self.html.encode())
         return path
 
     def _repr_html_(self) -> str:
@@ -114,17 +146,18 @@ def steps(output: Tensor, *, max_nodes: int | None = None) -> Steps:
     return Steps(survey, max_nodes)
 
 
-def _forward(survey: Survey) -> Iterator[Step]:
+def _forward(survey: Survey, rules: Rules) -> Iterator[Step]:
     for node in survey.order:
         if not node.is_leaf:
             value = read_only(survey.values[node])
-            yield Step("forward", node, survey.names[node], value, survey.formulas[node])
+            yield Step("forward", node, survey.names[node], value, survey.formula(node), _rules=rules)
 
 
-def _backward(survey: Survey) -> list[Step]:
+def _backward(survey: Survey, rules: Rules) -> list[Step]:
     output, names = survey.output, survey.names
     one = read_only(np.ones(output.shape, output.dtype)[()])
     start: Any = dict.fromkeys(("upstream", "local", "contribution", "running_sum"), one)
+    start["_rules"] = rules
     found = [Step("backward", output, names[output], read_only(survey.values[output]), **start)]
     sums: dict[Tensor, Value] = {}
 
@@ -137,7 +170,7 @@ def _backward(survey: Survey) -> list[Step]:
                 parent,
                 names[parent],
                 read_only(node.saved[position]),
-                survey.formulas[node],
+                survey.formula(node),
                 sender=node,
                 sender_name=names[node],
                 position=position,
@@ -146,6 +179,7 @@ def _backward(survey: Survey) -> list[Step]:
                 contribution=read_only(share),
                 earlier_sum=sums.get(parent),
                 running_sum=read_only(total),
+                _rules=rules,
             )
         )
         sums[parent] = found[-1].running_sum

@@ -8,20 +8,35 @@ import html
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import graphviz
+
+from autograd.viz.text import printable
 
 FONT = "Arial,Liberation Sans,Helvetica,sans-serif"  # the same widths on every system
 PAPER = "#ffffff"
 INK = "#1b2430"
 MUTED = "#566170"
+FAINT = "#6b7684"
 LINE = "#8d97a5"
 BLUE, BLUE_TINT = "#0b5cad", "#e6f0fb"
 ORANGE, ORANGE_TINT = "#b44a00", "#fff0e0"
 GREY_TINT = "#f1f3f6"
 SLATE = "#3c4654"  # local derivatives
+NEGATIVE = "#4d4d4d"  # cells below zero
+ALARM = "#e0007a"  # cells that are infinite or NaN
 
 _LONGEST_LINE = 36  # characters; a longer name wraps
+_MOST_LINES = 8
+
+
+class Block(Protocol):
+    """Anything that can stand in a table's cell."""
+
+    @property
+    def width(self) -> float: ...
+    def markup(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -39,14 +54,60 @@ class Line:
         return 0.52 * self.size * min(len(self.text), _LONGEST_LINE)
 
     def markup(self, wrap: int = _LONGEST_LINE) -> str:
-        pieces = textwrap.wrap(self.text, wrap) if len(self.text) > wrap else [self.text]
-        # Graphviz gives \N and the like a meaning even here, and drops an empty element.
-        escaped = "<br/>".join(html.escape(piece).replace("\\", "\\\\") for piece in pieces) or " "
+        shown = printable(self.text)
+        pieces = [shown]
+        if len(shown) > wrap:
+            pieces = textwrap.wrap(shown, wrap, max_lines=_MOST_LINES, placeholder="…")
+        escaped = "<br/>".join(map(_escaped, pieces)) or " "  # Graphviz drops an empty element
         weighted = f"<b>{escaped}</b>" if self.bold else escaped
         return f'<font color="{self.colour}" point-size="{self.size}">{weighted}</font>'
 
     def label(self) -> str:
         return f"<{self.markup()}>"
+
+
+def _escaped(piece: str) -> str:
+    # Graphviz gives \N and the like a meaning even here, and 2.42 loses a ] at the end of a text.
+    return html.escape(piece).replace("\\", "\\\\").replace("]", "&#93;")
+
+
+@dataclass(frozen=True)
+class Beside:
+    """One block, or two side by side."""
+
+    blocks: Sequence[Block]
+
+    @property
+    def width(self) -> float:
+        return sum(block.width + 6 for block in self.blocks) - 6
+
+    def markup(self) -> str:
+        sides = ("right", "left") if len(self.blocks) > 1 else ("center",)  # so that they meet
+        cells = '<td width="6"></td>'.join(
+            f'<td align="{side}">{block.markup()}</td>'
+            for side, block in zip(sides, self.blocks, strict=True)
+        )
+        return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
+
+
+@dataclass(frozen=True)
+class Above:
+    """Blocks one above another, aligned left."""
+
+    blocks: Sequence[Block]
+
+    @property
+    def width(self) -> float:
+        return max(block.width for block in self.blocks)
+
+    def markup(self) -> str:
+        return table([[block.markup()] for block in self.blocks], 0, widths=())
+
+
+def tint(colour: str, depth: float) -> str:
+    """A colour thinned with white: at depth 1 it is itself."""
+    channels = (round(255 - depth * (255 - channel)) for channel in bytes.fromhex(colour[1:]))
+    return "#" + bytes(channels).hex()
 
 
 def title(text: str) -> Line:
@@ -57,10 +118,14 @@ def detail(text: str) -> Line:
     return Line(text, MUTED, size=12)
 
 
+def faint(text: str) -> Line:
+    return Line(text, FAINT, size=12)
+
+
 def table(
     rows: Sequence[Sequence[str]], padding: int = 1, widths: Sequence[float] | None = None
 ) -> str:
-    """A label of rows of markup: centred, or aligned left in columns of at least these widths."""
+    """Rows of markup: centred, or aligned left in columns of at least these widths."""
     align, columns = "center" if widths is None else "left", max(map(len, rows))
     body = ""
     for row in rows:
@@ -70,15 +135,22 @@ def table(
             width = f' width="{sum(widths[at : at + span]):.0f}"' if widths else ""
             body += f'<td align="{align}" balign="{align}" colspan="{span}"{width}>{cell}</td>'
         body += "</tr>"
-    return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>>'
+    return f'<table border="0" cellspacing="0" cellpadding="{padding}">{body}</table>'
 
 
-def canvas(key: Sequence[Line], notes: Sequence[str], **layout: str) -> graphviz.Digraph:
+def label(
+    rows: Sequence[Sequence[str]], padding: int = 1, widths: Sequence[float] | None = None
+) -> str:
+    """A table as the whole label of a card, an arrow or a picture."""
+    return f"<{table(rows, padding, widths)}>"
+
+
+def canvas(key: Sequence[Sequence[Line]], notes: Sequence[str], **layout: str) -> graphviz.Digraph:
     """An empty graph with a caption: a key to the colours, and notes on what was left out."""
     gap = Line("    ").markup()
-    rows = [[gap.join(line.markup(wrap=80) for line in key)]] if key else []
+    rows = [[gap.join(line.markup(wrap=80) for line in row)] for row in key if row]
     rows += [[Line(note, INK, size=12).markup(wrap=110)] for note in notes]
-    caption = {"label": table([[Line("", size=4).markup()], *rows], padding=2)} if rows else {}
+    caption = {"label": label([[Line("", size=4).markup()], *rows], padding=2)} if rows else {}
     return graphviz.Digraph(
         graph_attr={"bgcolor": PAPER, "fontname": FONT, "pad": "0.18", **caption, **layout},
         node_attr={"fontname": FONT, "color": LINE},

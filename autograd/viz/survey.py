@@ -3,24 +3,30 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from autograd.backprop import Watcher, backpropagate, topological_order
 from autograd.errors import CompileError
+from autograd.interop import trees
 from autograd.mode import Scope, current_mode
-from autograd.primitives import Value, gathering, shapes
+from autograd.primitive import PRIMITIVES, Primitive
 from autograd.primitives.slices import written_out
-from autograd.tensor import Tensor
+from autograd.tensor import Tensor, wrap
+from autograd.values import Value
 from autograd.viz import text
+from autograd.viz.terms import Term, transposed
 
-MOVES = (shapes.select, shapes.reshape, shapes.transpose, shapes.concatenate, gathering.gather)
+_LONGEST_FORMULA = 60  # characters
 
 
 class Survey:
     """The graph behind one output. Making a survey changes no tensor."""
+
+    BUNDLE = Primitive("outputs", lambda *outputs: None)  # ties several outputs into one graph
 
     def __init__(self, output: Tensor, caller: str) -> None:
         if not isinstance(output, Tensor):
@@ -32,11 +38,26 @@ class Survey:
             raise CompileError(f"{caller} reads values, so call it outside the compiled function")
         self.output = output
         self.order = topological_order(output, constants=True)
+        self.labels: dict[Tensor, str] = {}  # for those with no name of their own
         # A leaf may have been given a new value since. Show the one that the graph saw.
         self.values: dict[Tensor, Value] = {output: output._value}
         for node in self.order:
             for position, parent in tensor_inputs(node):
                 self.values.setdefault(parent, node.saved[position])
+
+    @classmethod
+    def of_several(cls, outputs: Any, caller: str) -> "Survey":
+        """The graph behind the tensors in nested tuples, lists and dicts, as an LSTM returns."""
+        found = {x: path for path, x in trees.with_paths(outputs) if isinstance(x, Tensor)}
+        if not found or isinstance(outputs, Tensor):
+            return cls(outputs, caller)
+        bundle = wrap(np.float64(0))
+        bundle.primitive, bundle.name = cls.BUNDLE, "outputs"
+        bundle.inputs, bundle.saved = tuple(found), tuple(x._value for x in found)
+        survey = cls(bundle, caller)
+        for tensor, path in found.items():
+            survey.labels[tensor] = "output" + "".join(f"[{key!r}]" for key in path)
+        return survey
 
     def backpropagate(self, watch: Watcher | None = None) -> dict[Tensor, Value]:
         """The gradient of the output, or of its sum, at every node that has one."""
@@ -75,9 +96,10 @@ class Survey:
         uses = Counter(node.name for node in self.order)
         given = {}
         for node in self.order:
-            name = node.name
-            path = self.parameters.get(node, name)
-            if (name and uses[name] > 1) or (not name and (node.ndim or _role(path) is None)):
+            name, path = node.name or self.labels.get(node), self.parameters.get(node)
+            if path and name:  # a layer calls its own parameter by the end of the path
+                name = path if uses[name] > 1 or path.endswith(f".{name}") else name
+            elif path and (node.ndim or _role(path) is None):
                 name = path
             if name:
                 given[node] = text.printable(name)
@@ -102,6 +124,16 @@ class Survey:
                 names[node] = letter + text.lowered(counts[letter])
         return names
 
+    def full_name(self, node: Tensor) -> str:
+        """As `names`, but a single weight goes by its path too, if that tells it from others."""
+        path = self.parameters.get(node)
+        is_apt = path and not node.name and self._path_counts[path] == 1
+        return text.printable(path) if is_apt else self.names[node]
+
+    @functools.cached_property
+    def _path_counts(self) -> Counter[str]:
+        return Counter(self.parameters.values())
+
     def _is_same(self, a: Tensor, b: Tensor) -> bool:
         """Copies of one constant, such as each neuron's cast of an input, count as the same."""
         constants = not (a.requires_grad or b.requires_grad)
@@ -113,43 +145,44 @@ class Survey:
         name = self.names[self.output]
         return name if self.output.size == 1 else f"sum({name})"
 
-    @functools.cached_property
-    def formulas(self) -> dict[Tensor, str]:
-        """How each inner node was made, such as "w × x"."""
-        names = self.names
-        return {
-            node: text.formula(
-                node.primitive.name,
-                [names[x] if isinstance(x, Tensor) else text.number(x) for x in node.inputs],
-                node.settings,
-            )
-            for node in self.order
-            if node.primitive is not None
-        }
+    def symbol(self, node: Tensor) -> Term:
+        """What stands for a tensor in a formula. A transpose with no name is written Wᵀ."""
+        symbol = Term(self.values[node], name=self.names[node])
+        if not node.name and node.primitive and as_term(node, symbol.value, []).swaps_last_axes:
+            return transposed(Term(node.saved[0], name=self.names[node.inputs[0]]))
+        return symbol
 
-    def locate(self, tensor: Tensor, role: str) -> tuple[Tensor, int | None]:
-        """Find a tensor in the graph. For `weight[0, 1]`, find `weight` and the flat index."""
-        if not isinstance(tensor, Tensor):
-            raise TypeError(
-                f"{role} must be a Tensor, such as w or weight[0, 1], not a {type(tensor).__name__}"
-            )
-        node, index = origin(tensor, self.values)
-        if node not in self.values:
-            what = repr(tensor.name) if tensor.name else "this tensor"
-            raise ValueError(
-                f"{role}: {self.names[self.output]} was not computed from {what}. Pass a tensor "
-                "that took part, with requires_grad=True, and compute outside no_grad() and "
-                "outside compiled functions"
-            )
-        return node, index
+    def operands(self, node: Tensor) -> list[Term]:
+        """A node's inputs, with the values that it was given."""
+        symbols = {parent: self.symbol(parent) for _, parent in tensor_inputs(node)}
+        return [
+            Term(x)
+            if not isinstance(x, Tensor)
+            else symbols[x]
+            if saved is self.values[x]
+            else replace(symbols[x], value=saved)
+            for x, saved in zip(node.inputs, node.saved, strict=True)
+        ]
 
-    def between(self, source: Tensor) -> list[Tensor]:
-        """The nodes on some path from `source` to the output, in order."""
-        found = {source: None}
-        for node in self.order:
-            if any(parent in found for _, parent in tensor_inputs(node)):
-                found[node] = None
-        return list(found)
+    def definition(self, node: Tensor) -> Term:
+        """How an inner node was made."""
+        return as_term(node, self.values[node], self.operands(node))
+
+    def formula(self, node: Tensor) -> str:
+        """Such as "w × x", with the operands left out if it would be long."""
+        term = self.definition(node)
+        if len(written := term.written()) <= _LONGEST_FORMULA:
+            return written
+        return term.outline()
+
+
+def as_term(node: Tensor, value: Value, operands: Sequence[Term]) -> Term:
+    """A node's operation on these operands. A user's goes by its name, whatever that is."""
+    assert node.primitive is not None
+    name = node.primitive.name
+    if PRIMITIVES.get(name) is node.primitive:
+        return Term(value, name, operands, node.settings)
+    return Term(value, "", operands, node.settings, text.printable(name))
 
 
 def _role(path: str | None) -> str | None:
@@ -193,16 +226,3 @@ def local_derivative(node: Tensor, position: int) -> Value | None:
     if node.size != 1 and not node.primitive.elementwise:
         return None
     return apply_rule(node, position, np.ones(node.shape, node.dtype)[()])
-
-
-def origin(tensor: Tensor, known: Collection[Tensor]) -> tuple[Tensor, int | None]:
-    """Follow indexing and reshaping back to a known tensor. The index is None unless it is one."""
-    node, marked = tensor, np.ones(tensor.shape)
-    while node not in known and node.primitive in MOVES:
-        # These rules only move the gradient, so they carry the mark to where it came from.
-        sources = (
-            tensor_inputs(node) if node.primitive is shapes.concatenate else [(0, node.inputs[0])]
-        )
-        moved = [(parent, apply_rule(node, position, marked)) for position, parent in sources]
-        node, marked = max(moved, key=lambda pair: np.count_nonzero(pair[1]))
-    return node, int(np.argmax(marked)) if tensor.size == 1 else None

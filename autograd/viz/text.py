@@ -1,29 +1,17 @@
-"""Numbers, arrays and operations as short lines of plain text."""
+"""Numbers, arrays and names as short lines of plain text."""
 
+import math
+import re
+import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from autograd.primitives import Settings, Value
-
 _MOST_LISTED = 4  # elements; a larger array is shown by its range
-_LONGEST_FORMULA = 24  # characters
+_LONGEST_SETTING = 20  # characters
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_FORMULAS = {
-    "add": "{} + {}",
-    "subtract": "{} − {}",
-    "multiply": "{} × {}",
-    "divide": "{} / {}",
-    "power": "{} ^ {}",
-    "remainder": "{} % {}",
-    "matmul": "{} @ {}",
-    "affine": "{} @ {}ᵀ + {}",
-    "negative": "−{}",
-    "transpose": "{}ᵀ",
-    "sigmoid": "σ({})",
-    "abs": "|{}|",
-}
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -42,12 +30,12 @@ def dimensions(shape: Sequence[int | str]) -> str:
     return f"({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
 
 
-def is_listed(value: Value) -> bool:
+def is_listed(value: Any) -> bool:
     """Whether `summary` shows every element, or only their range."""
     return np.size(value) <= _MOST_LISTED and np.ndim(value) <= 1
 
 
-def summary(value: Value, digits: int = 4) -> str:
+def summary(value: Any, digits: int = 4) -> str:
     """A number, the elements of a short vector, or the range of a larger array."""
     array = np.asarray(value)
     if array.ndim == 0 or array.size == 1:
@@ -75,18 +63,42 @@ def subscript(key: Sequence[object]) -> str:
     return f"[{', '.join(map(spell, key))}]"
 
 
-def formula(operation: str, operands: Sequence[str], settings: Settings) -> str:
-    """An operation on its operands, or only its name if that would be long."""
-    if operation == "select" and "key" in settings:
-        written = operands[0] + subscript(settings["key"])
-    elif operation == "pick_sum" and "divisor" in settings:
-        written = f"Σ {operands[0]}[i, {operands[1]}[i]] / {number(settings['divisor'])}"
-    elif _FORMULAS.get(operation, "").count("{}") == len(operands):
-        signed = [f"({text})" if text.startswith("-") else text for text in operands]
-        written = _FORMULAS[operation].format(*(operands if operation == "sigmoid" else signed))
-    else:
-        written = f"{operation}({', '.join(operands)})"
-    return written if len(written) <= _LONGEST_FORMULA else operation
+def aligned(numbers: Any, digits: int = 4) -> list[str]:
+    """Numbers for one grid, with the same decimals where that hides none of them."""
+    finite = numbers[np.isfinite(numbers)]
+    peak, digits = abs(finite).max(initial=0), max(digits - 1, 1)
+    is_plain = peak == 0 or 0.01 <= peak < 10_000
+    decimals = max(0, digits - 1 - math.floor(math.log10(peak))) if peak and is_plain else 0
+    while decimals and np.allclose(finite.round(decimals - 1), finite, rtol=1e-6, atol=0):
+        decimals -= 1
+
+    def write(value: float) -> str:
+        if is_plain and abs(value) >= 0.5 * 10.0**-decimals:
+            return f"{value:.{decimals}f}"
+        short = number(value, 1 if is_plain else max(digits - 1, 1))
+        return re.sub(r"e\+?(-?)0*", r"e\1", short)
+
+    return [write(value) for value in numbers.tolist()]
+
+
+def setting(value: object) -> str:
+    """A keyword argument as it was given, if that is short."""
+    is_plain = value is None or isinstance(value, int | float | str | tuple | np.number)
+    written = printable(repr(value) if isinstance(value, str) else value) if is_plain else "…"
+    return written if len(written) <= _LONGEST_SETTING else "…"
+
+
+def wrapped(line: str, width: int) -> list[str]:
+    """Break a formula into even lines: before a sign, and not inside a shape or an index."""
+    glued = re.sub(r"(?<=[\d:],) (?=[\d:N])|(?<= [-+−×⊙@/→>]) ", "\0", line)
+
+    def within(width: int) -> list[str]:
+        return textwrap.wrap(glued, width, break_long_words=False, break_on_hyphens=False)
+
+    count = len(within(width))
+    while count > 1 and width > 8 and len(within(width - 1)) == count:
+        width -= 1
+    return [piece.replace("\0", " ") for piece in within(width)]
 
 
 def printable(name: object) -> str:

@@ -10,7 +10,8 @@ from autograd.mode import Scope
 from autograd.primitives import elementwise, products, shapes
 from autograd.tensor import Tensor
 from autograd.viz.probing import is_dense, is_neuron
-from autograd.viz.survey import MOVES, Survey, nesting, origin, tensor_inputs
+from autograd.viz.selection import MOVES, origin
+from autograd.viz.survey import Survey, nesting, tensor_inputs
 
 _MIXING = (*MOVES, products.matmul, products.affine)
 
@@ -39,7 +40,10 @@ class Column:
         return columns[::-1]
 
 
-def read_columns(survey: Survey, x: Tensor) -> list[Column]:
+def read_columns(survey: Survey, inputs: list[Tensor]) -> list[Column]:
+    if len(inputs) != 1 or survey.output.primitive is Survey.BUNDLE:
+        raise NotANetwork("it does not have just one input and one output")
+    (x,) = inputs
     units = {
         scope: next((s for s in nesting(scope) if is_dense(s.owner) or is_neuron(s.owner)), None)
         for scope in survey.scopes
@@ -134,7 +138,8 @@ def _of_neurons(survey: Survey, x: Tensor, units: dict[Any, Scope | None]) -> li
 def _place(operand: Tensor, x: Tensor, places: dict[Tensor, tuple[int, int]]) -> tuple[int, int]:
     if operand.primitive is elementwise.astype:
         operand = operand.inputs[0]
-    node, index = origin(operand, {x, *places})
+    found = origin(operand, {x, *places})
+    node, index = found.node, found.flat_index
     if node is x and index is not None:
         return 0, index % x.shape[-1]
     if node not in places:
