@@ -58,7 +58,10 @@ def explain(output: Tensor, wrt: Any, *more: Any, max_paths: int = 8) -> Written
     parts = [_start(survey, tensor) for tensor in tensors]
     numbers = [Element.of(p.node, p.flat_index) for p in parts if p.flat_index is not None]
     arrays = [in_matrix_form(survey, p.node) for p in parts if p.flat_index is None]
-    by_paths, by_rules = iter(_by_paths(survey, numbers, max_paths)), iter(with_shared_marked(arrays))
+    by_paths, by_rules = (
+        iter(_by_paths(survey, numbers, max_paths)),
+        iter(with_shared_marked(arrays)),
+    )
     found = [next(by_rules) if p.flat_index is None else next(by_paths) for p in parts]
     return Comparison(found) if several or more else found[0]
 
@@ -67,9 +70,10 @@ def _start(survey: Survey, wrt: Tensor) -> Selection:
     part = locate(survey, wrt, "explain")
     name = survey.full_name(part.node)
     if wrt.size > 1 and wrt is not part.node:
+        first = text.subscript([0] * part.node.ndim)
         raise ValueError(
             f"explain takes a whole tensor or one element, and was given shape {wrt.shape} of "
-            f"{name}. Pass {name}, or an element such as {name}{text.subscript([0] * part.node.ndim)}"
+            f"{name}. Pass {name}, or an element such as {name}{first}"
         )
     if part.node not in survey.gradients:
         raise ValueError(f"{name} has no gradient to explain: make it with requires_grad=True")

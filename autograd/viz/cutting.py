@@ -14,7 +14,9 @@ class Arrow(NamedTuple):
 Arrows = Mapping[Tensor, Sequence[Arrow]]  # into each card, in topological order
 
 
-def shortest_path(arrows: Arrows, start: Tensor, end: Tensor, on: Collection[Tensor]) -> list[Tensor]:
+def shortest_path(
+    arrows: Arrows, start: Tensor, end: Tensor, on: Collection[Tensor]
+) -> list[Tensor]:
     """The fewest cards that lead from one to another, or just those two if none do."""
     towards_end, queue = {end: end}, [end]
     for node in queue:

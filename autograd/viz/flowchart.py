@@ -78,9 +78,25 @@ class Flowchart:
     def arrow_label(self, node: Tensor, arrow: Arrow, direction: str) -> list[Line]:
         return []
 
-    def is_straight(self, node: Tensor, arrow: Arrow) -> bool:
-        """Whether other arrows should bend around this one."""
-        return False
+    @cached_property
+    def has_spine(self) -> bool:
+        """Whether the longest way should run straight. Wide cards would drift off the page."""
+        return bool(self._array_shapes(self.arrows))
+
+    @cached_property
+    def straight(self) -> set[tuple[Tensor, Tensor]]:
+        """The ends of the arrows that others should bend around."""
+        if len(self.path) > 1 and len(self.arrows) > MOST_CARDS:  # little else will show
+            return set(pairwise(self.path))
+        found: set[tuple[Tensor, Tensor]] = set()
+        lengths: dict[Tensor, float] = {}  # of the longest way to each card
+        for node, arrows in self.arrows.items() if self.has_spine else ():
+            lengths[node] = 1 - 0.5 * (node in self.survey.parameters)
+            if arrows:
+                source = max((source for source, _ in arrows), key=lengths.__getitem__)
+                lengths[node] += lengths[source]
+                found.add((source, node))
+        return found
 
     @cached_property
     def set_back(self) -> set[Tensor]:
@@ -91,11 +107,6 @@ class Flowchart:
             if len(leaves) > 1:
                 meetings.update(leaves)
         return {leaf for leaf, count in meetings.items() if count > 1 and leaf.size == 1}
-
-    @cached_property
-    def _stretched(self) -> set[tuple[Tensor, Tensor]]:
-        """In a graph that is cut down to it, the highlighted path runs straight."""
-        return set(pairwise(self.path)) if len(self.arrows) > MOST_CARDS else set()
 
     def _arrays(self, node: Tensor) -> dict[Kind, grids.Array]:
         found: dict[Kind, grids.Array] = {"value": np.asarray(self.survey.values[node])}
@@ -243,7 +254,7 @@ class Flowchart:
             if lines := self.arrow_label(node, arrow, direction):
                 rows = [[line.markup(wrap=80)] for line in lines]
                 look["label"] = style.label([[style.table(rows, 0)]], 3 if len(rows) == 1 else 6)
-            if self.is_straight(node, arrow) or (arrow.source, node) in self._stretched:
+            if (arrow.source, node) in self.straight:
                 look["weight"] = "50"
             if arrow.source in self.set_back:
                 look["minlen"] = "2"
@@ -266,7 +277,9 @@ class Flowchart:
             key.append(Line(f"thick: paths from {name}", style.ORANGE, bold=True))
         blocks = [self.numbers(x)[0] for node in shown for x in self.listed(node)]
         drawn = [block for block in blocks if isinstance(block, Grid)]
-        hints = ["heat maps: least … greatest; grey is negative"] * any(not g.numbered for g in drawn)
+        hints = ["heat maps: least … greatest; grey is negative"] * any(
+            not g.numbered for g in drawn
+        )
         hints += ["a cell shows the largest of its block"] * any(g.pooled for g in drawn)
         return [key, [*map(style.detail, hints)]]
 

@@ -23,7 +23,7 @@ HUES = {"value": style.BLUE, "gradient": style.ORANGE}
 LONGEST_SIDE = 28  # cells
 _SHORTEST_SIDE = 8
 _MOST_CELLS = 16_000  # in all the heat maps of one picture
-_MOST_NUMBERS, _MOST_IN_LINE = 36, 8
+_MOST_NUMBERS, _MOST_ROWS, _MOST_COLUMNS = 36, 12, 6  # of an array that is written out
 _SHADES = 12
 
 
@@ -35,7 +35,7 @@ def side_for(count: int) -> int:
 def is_small(shape: tuple[int, ...]) -> bool:
     """Whether every number of such an array is written out."""
     count, rows, columns = _as_slices(shape)
-    fits = max(rows, columns) <= _MOST_IN_LINE and count * rows <= _MOST_NUMBERS // 3
+    fits = count * rows <= _MOST_ROWS and columns <= _MOST_COLUMNS
     return fits and count * rows * columns <= _MOST_NUMBERS
 
 
@@ -62,10 +62,12 @@ class Grid:
         self.slices, rows, columns = _as_slices(self.array.shape)
         self.pooled = max(rows, columns) > self.side
         self.tile = min(rows, self.side), min(columns, self.side)
-        down, across = ((self.side + 1) // (length + 1) for length in self.tile)
+        height, width = (length + 1 for length in self.tile)  # with a gap
+        down, across = (self.side + 1) // height, (self.side + 1) // width
         down, across = (self.slices, 1) if self.numbered else (down, across)
-        self.across = min(across, self.slices)
-        self.slices_shown = min(self.slices, down * across)
+        count = self.slices_shown = min(self.slices, down * across)
+        squarest = round(math.sqrt(count * height / width))
+        self.across = min(across, count, max(squarest, math.ceil(count / down)))
 
     @cached_property
     def places(self) -> Array:
@@ -86,7 +88,7 @@ class Grid:
 
     @cached_property
     def colours(self) -> Array:
-        """The hue says what the number is, and its depth how large. With no sign written, grey is −."""
+        """A larger number is deeper in colour. Where no sign is written, a negative is grey."""
         finite = np.isfinite(self.numbers)
         numbers = np.where(finite, self.numbers, 0)
         shades = np.rint(numbers / (abs(numbers).max() or 1) * _SHADES).astype(int)
@@ -146,7 +148,9 @@ class Grid:
                 cells[row][column] += f' border="1" color="{style.INK}"' * int(is_marked)
         elif marks.any():  # too small to frame, so a cell is pointed at from the margins
             ticks = ["<td", f'<td bgcolor="{style.INK}"']
-            cells = [[ticks[int(m.any())], ticks[0], *row] for m, row in zip(marks, cells, strict=True)]
+            cells = [
+                [ticks[int(m.any())], ticks[0], *row] for m, row in zip(marks, cells, strict=True)
+            ]
             top = [ticks[int(column.any())] for column in marks.T]
             cells[:0] = [ticks[:1] * 2 + top, ticks[:1] * len(cells[0])]
             heights, widths = [6, 1, *heights], [6, 1, *widths]
@@ -158,9 +162,9 @@ class Grid:
                 size = f' width="{width}"' * (row == 0) + f' height="{height}"' * (column == 0)
                 body += f"{cells[row][column]}{size}>{contents[row, column]}</td>"
             body += "</tr>"
-        # A target makes Graphviz group the cells in an SVG, where `picture.py` finds them.
+        # A link makes Graphviz group the cells in an SVG, where `picture.py` finds them.
         grid = (
-            f'<table target="{self.kind}" border="0" cellspacing="0" cellpadding="0" '
+            f'<table href="#{self.kind}" border="0" cellspacing="0" cellpadding="0" '
             f'fixedsize="true" width="{sum(widths)}" height="{sum(heights)}">{body}</table>'
         )
         return style.table([[grid], *([line.markup()] for line in self.captions)])

@@ -62,7 +62,7 @@ class Layers(Flowchart):
         return next(holders, self.heads.get(tensor, tensor))
 
     def _listed_parameters(self, node: Tensor) -> list[Tensor]:
-        return self._first(list(self.parameters[node]), _MOST_ROWS)
+        return self._first(sorted(self.parameters[node], key=lambda x: x.serial), _MOST_ROWS)
 
     def _listed_outputs(self, node: Tensor) -> list[Tensor]:
         """What leaves a card. An LSTM's has its output and two states."""
@@ -76,13 +76,15 @@ class Layers(Flowchart):
         return [x for at, x in enumerate(tensors) if at < count or x is wanted]
 
     def listed(self, node: Tensor) -> list[Tensor]:
-        return [] if self.shapes_only else self._listed_parameters(node) + self._listed_outputs(node)
+        return (
+            [] if self.shapes_only else self._listed_parameters(node) + self._listed_outputs(node)
+        )
 
     def _layer(self, scope: Scope | None) -> Scope | None:
         """The scope to fold into one card, or None for operations between layers."""
         scopes = nesting(scope)
         for level, each in enumerate(scopes):
-            if level == self.depth or not _is_container(each.owner):
+            if level == self.depth or not _is_container(each.owner, is_outermost=level == 0):
                 return each
         return None
 
@@ -139,7 +141,8 @@ class Layers(Flowchart):
             return Card([[style.title(survey.names[node])]])
         if node.is_leaf:
             name = survey.names[node] if node.name or node in survey.labels else "input"
-            return Card(self._rows(style.title(survey.parameters.get(node, name)), node), style.GREY_TINT)
+            rows = self._rows(style.title(survey.parameters.get(node, name)), node)
+            return Card([[Beside(row)] for row in rows], style.GREY_TINT)
 
         layer = self.layers[node.scope]
         rows = self._operations(node) if layer is None else [[style.title(self._title(layer))]]
@@ -165,15 +168,8 @@ class Layers(Flowchart):
         return [[style.title(text.counted(len(kinds), "operation"))], [style.detail(listed)]]
 
     @cached_property
-    def _lengths(self) -> dict[Tensor, int]:
-        """The number of cards on the longest way to each card."""
-        lengths: dict[Tensor, int] = {}
-        for node, arrows in self.arrows.items():
-            lengths[node] = 1 + max((lengths[source] for source, _ in arrows), default=0)
-        return lengths
-
-    def is_straight(self, node: Tensor, arrow: Arrow) -> bool:
-        return self._lengths[node] == self._lengths[arrow.source] + 1
+    def has_spine(self) -> bool:
+        return True
 
     @cached_property
     def _framed(self) -> set[Scope | None]:
@@ -188,10 +184,17 @@ class Layers(Flowchart):
         return [] if self.shapes_only else super().key(shown)
 
 
-def _is_container(owner: Any) -> bool:
-    """Whether a module is worth opening. A neuron is not: its only child is its activation."""
+def _is_container(owner: Any, is_outermost: bool) -> bool:
+    """Whether a module is worth opening.
+
+    A neuron is not: its only child is its activation. Nor is an inner module that holds most of
+    its weights itself, as attention does.
+    """
     if not is_module(owner):
         return False
     children = [child for _, child in owner.named_children()]
-    learns_inside = any(child.named_parameters() for child in children)
-    return learns_inside or (bool(children) and not owner.named_parameters())
+    every = {x for _, x in owner.named_parameters()}
+    inner = {x for child in children for _, x in child.named_parameters()}
+    if not inner:
+        return bool(children) and not every
+    return is_outermost or sum(x.size for x in inner) >= sum(x.size for x in every - inner)

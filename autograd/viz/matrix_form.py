@@ -46,7 +46,9 @@ class Equation:
             yield left, f"{sign} {notation.words(text.counted(self.left_out, 'more term'))}"
 
     def __str__(self) -> str:
-        return " ".join(f"{row[0]} {row[1]}".strip() for row in self._rows(PLAIN) if row[1][0] != "…")
+        return " ".join(
+            f"{row[0]} {row[1]}".strip() for row in self._rows(PLAIN) if row[1][0] != "…"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -81,7 +81,9 @@ class Notation:
     def aligned(self, rows: Sequence[Row]) -> str:
         margin = max(len(row[0]) for row in rows)
         width = min(max((len(row[1]) for row in rows if row[2:]), default=0), _REMARKS_FROM)
-        lines = (f"{left:>{margin}} {right:{width}}    {''.join(rest)}" for left, right, *rest in rows)
+        lines = (
+            f"{left:>{margin}} {right:{width}}    {''.join(rest)}" for left, right, *rest in rows
+        )
         return "\n".join(line.rstrip() for line in lines)
 
 
@@ -183,7 +185,9 @@ class Latex(Notation):
         return len(shown[0]) * (0.6 if r"\frac" in term else 1) + 0.7 * len("".join(shown[1:]))
 
     def aligned(self, rows: Sequence[Row]) -> str:
-        lines = " \\\\\n".join(" && ".join([f"{left} &{right}", *rest]) for left, right, *rest in rows)
+        lines = " \\\\\n".join(
+            " && ".join([f"{left} &{right}", *rest]) for left, right, *rest in rows
+        )
         return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
 
 

@@ -8,10 +8,11 @@ from autograd.viz import style, text
 from autograd.viz.cutting import Arrow
 from autograd.viz.flowchart import Card, Flowchart
 from autograd.viz.rules import Rules
-from autograd.viz.style import Beside, Block, Line
+from autograd.viz.style import Beside, Block, Line, Phrase
 from autograd.viz.survey import local_derivative, tensor_inputs
 
 _RULE_WIDTH = {"right": 22, "down": 34}  # characters to a line
+_WIDEST_PAIR = 300  # points, of a value and a gradient side by side
 
 
 class Operations(Flowchart):
@@ -29,7 +30,7 @@ class Operations(Flowchart):
         survey = self.survey
         title = style.title(survey.names[node])
         shape = style.detail(text.dimensions(node.shape))
-        blocks: list[Block] = [Beside([title, shape]) if node.ndim else title]
+        blocks: list[Block] = [Phrase([title, shape]) if node.ndim else title]
         if node.primitive is survey.BUNDLE:
             return Card([blocks])
         if not node.is_leaf:
@@ -39,7 +40,8 @@ class Operations(Flowchart):
             blocks.append(style.detail(path))
         numbers = self.numbers(node)
         # A picture that runs down has room across, and the other way round.
-        blocks += [Beside(numbers)] if node.size > 1 and direction == "down" else numbers
+        is_paired = node.size > 1 and direction == "down" and Beside(numbers).width <= _WIDEST_PAIR
+        blocks += [Beside(numbers)] if is_paired else numbers
         if part := self.part_shown(node):
             blocks.append(style.detail(part))
         blocks += self.highlighted_numbers(node)

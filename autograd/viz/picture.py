@@ -24,7 +24,7 @@ _TALLEST, _WINDOW_HEIGHT = 1500, 720  # pixels: a taller picture scrolls in a wi
 _PNG_DPI = 192
 _LONGEST_PNG_SIDE = 16_000  # pixels
 
-_ARRAY = re.compile(r'<g id="a_[^"]*"><a [^>]*target="(\w+)"[^>]*>(.*?)</a>\s*</g>', re.DOTALL)
+_ARRAY = re.compile(r'<g id="a_[^"]*"><a [^>]*href="#(\w+)"[^>]*>(.*?)</a>\s*</g>', re.DOTALL)
 _CELL = re.compile(r'<polygon fill="(#\w+)" stroke="(?:none|transparent)" points="([^"]*)"/>\n')
 
 _graphviz_in_use = threading.Lock()  # as a library, it keeps its work in global variables
@@ -92,7 +92,7 @@ class Picture:
             case ".dot" | ".gv":
                 content = self.source.encode()
             case ".pdf":
-                content = render(self.source, "pdf")
+                content = render(re.sub(r' href="#\w+"', "", self.source), "pdf")
             case ".png":
                 dpi = min(_PNG_DPI, 72 * _LONGEST_PNG_SIDE // max(svg_size(self.svg)))
                 content = render(self.source.replace("{", f"{{ dpi={dpi};", 1), "png")

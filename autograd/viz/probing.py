@@ -94,7 +94,9 @@ def _bound(model: Any, example: Any) -> inspect.BoundArguments:
 def _is_data(item: Any) -> bool:
     """Whether this is one array, which may be written as nested lists of numbers."""
     if isinstance(item, list | tuple):
-        return bool(item) and all(isinstance(x, int | float | np.number) for x in trees.leaves(item))
+        return bool(item) and all(
+            isinstance(x, int | float | np.number) for x in trees.leaves(item)
+        )
     return hasattr(item, "__array__") or isinstance(item, float)
 
 

@@ -89,7 +89,9 @@ class Rules:
         rule: Any = node.primitive.derivatives[position]
         operands, scribe = self.survey.operands(node), _Scribe()
         with changed_mode(interpreter=scribe, grad_enabled=True):
-            g, out, *inputs = map(scribe.tensor_for, (upstream, self.survey.symbol(node), *operands))
+            g, out, *inputs = map(
+                scribe.tensor_for, (upstream, self.survey.symbol(node), *operands)
+            )
             g.requires_grad = True  # so that the graph tells whether the rule used it
             share = written_out(rule(g, out, *inputs, **node.settings))
             share = shaped_like(node.saved[position], share)

@@ -9,8 +9,8 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from autograd.interop.read_only import read_only
 from autograd.interop.files import write_whole
+from autograd.interop.read_only import read_only
 from autograd.tensor import Tensor
 from autograd.values import Value
 from autograd.viz import equations, text
@@ -73,7 +73,9 @@ class Step:
         else:
             product = " ".join(map(str, equations.in_numbers(self)))
         total = " ".join(map(str, equations.running_sum(self)))
-        return f"backward {self.sender_name} → {self.name}: {product}" + (total and f"; sum {total}")
+        return f"backward {self.sender_name} → {self.name}: {product}" + (
+            total and f"; sum {total}"
+        )
 
 
 class Steps(Sequence[Step]):
@@ -150,7 +152,9 @@ def _forward(survey: Survey, rules: Rules) -> Iterator[Step]:
     for node in survey.order:
         if not node.is_leaf:
             value = read_only(survey.values[node])
-            yield Step("forward", node, survey.names[node], value, survey.formula(node), _rules=rules)
+            yield Step(
+                "forward", node, survey.names[node], value, survey.formula(node), _rules=rules
+            )
 
 
 def _backward(survey: Survey, rules: Rules) -> list[Step]:

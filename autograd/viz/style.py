@@ -73,7 +73,7 @@ def _escaped(piece: str) -> str:
 
 @dataclass(frozen=True)
 class Beside:
-    """One block, or two side by side."""
+    """Blocks side by side, each in the middle of its room."""
 
     blocks: Sequence[Block]
 
@@ -82,11 +82,7 @@ class Beside:
         return sum(block.width + 6 for block in self.blocks) - 6
 
     def markup(self) -> str:
-        sides = ("right", "left") if len(self.blocks) > 1 else ("center",)  # so that they meet
-        cells = '<td width="6"></td>'.join(
-            f'<td align="{side}">{block.markup()}</td>'
-            for side, block in zip(sides, self.blocks, strict=True)
-        )
+        cells = '<td width="6"></td>'.join(f"<td>{block.markup()}</td>" for block in self.blocks)
         return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
 
 
@@ -102,6 +98,20 @@ class Above:
 
     def markup(self) -> str:
         return table([[block.markup()] for block in self.blocks], 0, widths=())
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Texts of different looks on one line."""
+
+    lines: Sequence[Line]
+
+    @property
+    def width(self) -> float:
+        return sum(line.width + 8 for line in self.lines) - 8
+
+    def markup(self) -> str:
+        return Line("  ").markup().join(line.markup() for line in self.lines)
 
 
 def tint(colour: str, depth: float) -> str:

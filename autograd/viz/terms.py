@@ -165,12 +165,14 @@ def _write_atom(term: Term, notation: Notation) -> tuple[str, Binding]:
 
 
 def _constant(array: Any) -> str:
-    if array.ndim == 2 and np.count_nonzero(array) == len(array) == array.shape[1]:
-        if (array.diagonal() == 1).all():
-            return "I"
+    is_square = array.ndim == 2 and len(array) == array.shape[1]
+    if is_square and np.count_nonzero(array) == len(array) and (array.diagonal() == 1).all():
+        return "I"
     if array.ndim == 1 and array.dtype.kind == "i" and (array == np.arange(len(array))).all():
         return f"arange({len(array)})"
-    return text.summary(array) if text.is_listed(array) else "constant" + text.dimensions(array.shape)
+    return (
+        text.summary(array) if text.is_listed(array) else "constant" + text.dimensions(array.shape)
+    )
 
 
 def _starts_with_sign(term: Term) -> bool:

@@ -24,7 +24,9 @@ def tidied(term: Term) -> Term:
             return first
         case "reshape" if first.operation == "reshape":
             return tidied(replace(term, operands=first.operands))
-        case "reshape" | "broadcast_to" if first.shape == term.shape or (is_single and not first.shape):
+        case "reshape" | "broadcast_to" if first.shape == term.shape or (
+            is_single and not first.shape
+        ):
             return first
         case "multiply" | "divide" | "power" if last.is_number(1):
             return first

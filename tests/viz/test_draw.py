@@ -59,14 +59,6 @@ def test_every_card_has_a_name_of_its_own():
     assert {name for name in cards(draw(sum(copies, a))) if name[0] == "x"} == {"x", "x #2"}
 
 
-def test_arrays_show_their_shape_and_range():
-    w = Tensor([[1.0, 2.0, 3.0], [4.0, 5.0, np.nan]], True, name="w")
-    shown = cards(draw((w * Tensor([1.0, 2.0, 3.0], name="c")).sum()))
-    assert shown["w"] == ["(2, 3)", "1 … 5, 1 nan", "1 … 3"]
-    assert shown["c"] == ["(3,)", "[1, 2, 3]"]
-    assert cards(draw(Tensor(np.ones((0, 2)), True, name="e").sum()))["e"] == ["(0, 2)", "[]", "[]"]
-
-
 def test_highlight_marks_just_the_paths(network):
     net = network()
     lines = draw(net.loss, highlight=net.w[6]).source.splitlines()
@@ -173,7 +165,7 @@ def test_pictures_fit_a_page_and_a_slide(graphviz_installed, network):
     for model in (nn.MLP([2, 16, 16, 1]), residual()):
         loss = nn.mse_loss(model(X), X[:, 0])
         for drawing in (draw(model), draw(model, "layers"), draw(loss), draw(loss, "operations")):
-            assert picture.svg_size(drawing.svg)[0] < 1000
+            assert picture.page_scale(picture.svg_size(drawing.svg)[0]) > 0.75
 
 
 def test_without_pygraphviz_a_dot_program_is_used_or_the_extra_is_named(monkeypatch, tmp_path):

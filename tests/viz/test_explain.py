@@ -154,7 +154,7 @@ def test_names_stay_text_in_latex():
 def test_bad_input_names_the_fix(network, monkeypatch):
     net, w = network(), Tensor(np.ones((2, 2)), True, name="W")
     with pytest.raises(ValueError, match=r"such as W\[0, 0\]"):
-        explain(w.sum(), w)
+        explain(w.sum(), w[0])
     with pytest.raises(ValueError, match="index or sum it"):
         explain(w * 2, w[0, 0])
     with pytest.raises(ValueError, match="L was not computed from 'W'"):
