@@ -28,6 +28,6 @@ def prepare(program: Program, backend: str) -> Runner:
     program = skip_zeros(expand(program))
     if backend == "numpy":
         return Interpreter(program)
-    from autograd.compiler.native.backend import NumbaBackend
+    from autograd.compiler.native.backend import NativeRunner
 
-    return NumbaBackend(program)
+    return NativeRunner(program)

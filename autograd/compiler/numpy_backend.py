@@ -22,10 +22,14 @@ def evaluate(var: Var, operands: list[Value]) -> Value:
 
 
 class Interpreter(Runner):
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, sharing: Runner | None = None) -> None:
+        """It has arrays of its own for inputs and results, unless it shares another runner's."""
         self.program = program
-        self.inputs = {var: np.zeros(var.shape, var.dtype) for var in program.inputs}
-        self.results = [np.zeros(var.shape, var.dtype) for var in program.results]
+        if sharing is None:
+            self.inputs = {var: np.zeros(var.shape, var.dtype) for var in program.inputs}
+            self.results = [np.zeros(var.shape, var.dtype) for var in program.results]
+        else:
+            self.inputs, self.results = sharing.inputs, sharing.results
         self.nbytes = sum(array.nbytes for array in [*self.inputs.values(), *self.results])
         self._constants = {x: x.settings["value"] for x in program.body if x.primitive is CONSTANT}
         self._kept = [*program.results, *program.updates.values()]

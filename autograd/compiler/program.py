@@ -22,8 +22,7 @@ def _no_forward(*operands: Any, **settings: Any) -> Any:
 INPUT = Primitive("input", _no_forward)  # settings: label
 CONSTANT = Primitive("constant", _no_forward)  # settings: value
 COPY = Primitive("copy", lambda x: x.copy(), elementwise=True)
-# A vector of elements from anywhere: its k-th is element `elements[k]` of input `sources[k]`.
-PICK = Primitive("pick", _no_forward)
+ASSEMBLE = PRIMITIVES.get("assemble")
 
 # These compute nothing. They give another way to look at their input's memory.
 VIEWS = frozenset(
@@ -32,7 +31,7 @@ VIEWS = frozenset(
 
 
 def is_users(primitive: Primitive) -> bool:
-    ours = primitive in (INPUT, CONSTANT, COPY, PICK)
+    ours = primitive in (INPUT, CONSTANT, COPY)
     return not ours and PRIMITIVES.get(primitive.name) is not primitive
 
 
@@ -111,11 +110,8 @@ def _line(var: Var, names: dict[Var, str]) -> str:
 
 
 def call_text(var: Var, names: dict[Var, str]) -> str:
-    arguments = [names.get(source, "...") for source in var.inputs]
-    if var.primitive is not PICK:
-        arguments += [f"{name}={describe(value)}" for name, value in var.settings.items()]
-    elif len(arguments) > 4:
-        arguments[4:] = ["..."]
+    arguments = [names[source] for source in var.inputs]
+    arguments += [f"{name}={describe(value)}" for name, value in var.settings.items()]
     return f"{var.primitive.name}({', '.join(arguments)})"
 
 

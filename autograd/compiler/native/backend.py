@@ -1,147 +1,155 @@
-"""Lays a program out as a table of native calls, and runs it with one call from Python.
+"""Lays a plan out as a table of native calls, and runs it with one call from Python.
 
-What has no kernel, such as a large matrix product, is a gap in the table. There the native driver
-returns, NumPy does that group, and the driver carries on.
+What has no kernel, such as `eigh`, is a gap in the table: native code returns, the primitive's
+forward function runs, and native code carries on.
 """
 
-import ctypes
-from dataclasses import dataclass, field
-from typing import Any
+import functools
+import gc
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
-from autograd.compiler.memory import Array, Memory, address, aligned_bytes
-from autograd.compiler.native import blas, kernels
-from autograd.compiler.native.cache import kernel_address
-from autograd.compiler.native.kernels import DRIVER, ROW_LENGTH, TILE, Kernel
-from autograd.compiler.native.spelling import has_spelling, is_native
-from autograd.compiler.numpy_backend import evaluate
-from autograd.compiler.passes.batching import batch_scalars
-from autograd.compiler.passes.fusion import ACCUMULATING, Group, fuse
-from autograd.compiler.passes.layout import lay_out
-from autograd.compiler.program import PICK, Program, Var, call_text, is_users
+from autograd.compiler.native.kernels import driver
+from autograd.compiler.native.listing import listing
+from autograd.compiler.native.loading import Function, address_of, kernel_address
+from autograd.compiler.native.planning import make_plan
+from autograd.compiler.native.planning.memory import Memory, address
+from autograd.compiler.native.planning.phases import Phase, in_phases, useful_threads
+from autograd.compiler.native.planning.steps import Step
+from autograd.compiler.native.processor import this_processor
+from autograd.compiler.native.threads import TEAM, allowed_threads
+from autograd.compiler.numpy_backend import Interpreter, evaluate
+from autograd.compiler.program import Array, Program, Var
 from autograd.compiler.runner import Runner
-from autograd.primitives import gathering, products, shapes
 
-_Driver = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)
-
-
-@dataclass
-class _Row:
-    group: Group
-    function: int = 0  # the address of native code, or 0 for a gap
-    arguments: list[Array] = field(default_factory=list)
-    source: str | None = None  # None unless it is a kernel
-    held: Any = None  # what must stay alive for the addresses to be good
+_CYCLES_UNINTERRUPTED = 2e7  # `repeat` comes back to Python this often, so that Ctrl-C is heard
 
 
-class NumbaBackend(Runner):
+@functools.cache
+def _run_address() -> int:
+    return address_of(lambda code: driver.write_run(code, this_processor().pause))
+
+
+@functools.cache
+def _native_repeat() -> Callable[[int, int, int], int]:
+    return Function(address_of(driver.write_repeat))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A plan is many small objects with no cycles. Searching them would double the time."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+class NativeRunner(Runner):
+    @_collector_paused()
     def __init__(self, program: Program) -> None:
-        self.program = program = batch_scalars(lay_out(program))
-        self.memory = Memory(program, fuse(program))
-        self.inputs = {var: self.memory[var] for var in program.inputs}
-        self.results = [self.memory[var] for var in program.results]
-        self.nbytes = self.memory.buffer.size
-        self._rows = [row for group in self.memory.groups for row in self._rows_for(group)]
-        self._table = np.zeros((len(self._rows), ROW_LENGTH), np.int64)
-        for line, row in zip(self._table, self._rows, strict=True):
-            words = [row.function, row.source is not None, *map(address, row.arguments)]
-            line[: len(words)] = words
-        self._drive = _Driver(kernel_address(DRIVER))
-        self._start, self._count = address(self._table), len(self._rows)
+        self.program = program
+        plan = make_plan(program, this_processor())
+        self._held = plan.held
+        self._threads = useful_threads(plan.steps, allowed_threads())
+        self._phases = in_phases(plan.steps, self._threads)
+        self._memory = memory = Memory(self._phases, [*plan.inputs.values(), *plan.results])
+        self.inputs = {var: memory[view] for var, view in plan.inputs.items()}
+        self.results = [memory[view] for view in plan.results]
+        self._cycles = sum(step.call.cycles + 50 for step in plan.steps)
+        self._tables: list[Array] = []
+        # Each stage gives 1 if a check failed.
+        self._stages: list[Callable[[], int | None]] = []
+        for is_native, phases in itertools.groupby(self._phases, lambda phase: phase.parts > 0):
+            if is_native:
+                arguments = *self._lay_out(list(phases)), TEAM.board
+                self._stages.append(functools.partial(Function(_run_address()), *arguments))
+            else:
+                self._stages += [self._in_python(phase.steps[0]) for phase in phases]
+        self.nbytes = sum(array.nbytes for array in [memory.buffer, *self._tables])
+
+    def _table(self, words: list[int]) -> int:
+        self._tables.append(np.array(words, np.int64))
+        return address(self._tables[-1])
+
+    def _lay_out(self, phases: list[Phase]) -> tuple[int, int]:
+        """Write the tables that `driver` describes. Returns the bounds of that of the phases."""
+        base, steps = address(self._memory.buffer), [x for phase in phases for x in phase.steps]
+        words: list[int] = []
+        starts = []
+        for step in steps:
+            starts.append(len(words))
+            words += step.call.numbers
+            words += [base + view.block.offset + view.start for view in step.views]
+        first_word, rows = self._table(words), []
+        for (kernel, _, count, units, *_), start in zip([x.call for x in steps], starts, strict=True):
+            rows += kernel_address(kernel), first_word + 8 * start, units, count // units
+        place, rows = self._table(rows), []
+        for phase in phases:
+            rows += place, (place := place + len(phase.steps) * driver.STEP_BYTES), phase.parts
+        return (first := self._table(rows)), first + len(phases) * driver.PHASE_BYTES
+
+    def _in_python(self, step: Step) -> Callable[[], None]:
+        *operands, out = map(self._memory.__getitem__, step.views)
+        assert (var := step.made[0]) is not None
+
+        @np.errstate(all="ignore")
+        def stage() -> None:
+            out[...] = evaluate(var, [array[()] for array in operands])
+
+        return stage
 
     def run(self) -> None:
-        left = self._drive(self._start, self._count)
-        if left:
-            self._run_with_numpy(left)
+        if self._threads > 1:
+            TEAM.wake(self._threads)
+        for stage in self._stages:
+            if stage():
+                # A check failed, so no input has changed yet. NumPy knows what to raise.
+                self._interpreter.run()
+                return
 
-    @np.errstate(all="ignore")
-    def _run_with_numpy(self, left: int) -> None:
-        while left:
-            self._interpret(self._rows[-left].group)
-            left -= 1
-            left = self._drive(self._start + (self._count - left) * ROW_LENGTH * 8, left)
+    @functools.cached_property
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(self.program, sharing=self)
 
-    def _interpret(self, group: Group) -> None:
-        values = {var: self.memory[var][()] for var in group.operands}
-        for var in group.members:
-            if var.primitive is PICK:
-                values[var] = np.take(*self.memory.picked(var))
-            else:
-                values[var] = evaluate(var, [values[source] for source in var.inputs])
-        for var in group.stored:
-            self.memory[var][...] = values[var]
-
-    def _rows_for(self, group: Group) -> list[_Row]:
-        memory, last = self.memory, group.members[-1]
-        if not all(is_native(var.dtype) and var.size for var in group.members + group.operands):
-            return [_Row(group)]
-        if last.primitive in (products.matmul, products.chain_matmul):
-            return self._product_rows(group, last)
-        if last.primitive in (gathering.gather, gathering.scatter):
-            return [_kernel_row(group, kernels.indexing_kernel(last, memory))]
-        if last.primitive is shapes.concatenate:
-            return self._copy_rows(group, last)
-        if all(has_spelling(var) or var.primitive in ACCUMULATING for var in group.members):
-            return [_kernel_row(group, kernels.loop_kernel(group, memory, memory))]
-        return [_Row(group)]
-
-    def _product_rows(self, group: Group, var: Var) -> list[_Row]:
-        a, b, out = (self.memory[x] for x in (*var.inputs, var))
-        if not blas.suits(a, b, out):
-            return [_Row(group)]
-        rows = []
-        if not b.flags.c_contiguous and min(b.shape) >= TILE and len(a) >= 2 * TILE:
-            # For `x @ w.T`: BLAS's small products are twice as quick along the rows of b.
-            upright = aligned_bytes(b.nbytes).view(b.dtype).reshape(b.shape)
-            rows.append(_kernel_row(group, kernels.transposing_kernel(b.T, upright)))
-            b = upright
-        rows.append(_Row(group, blas.gemm_address(var.dtype), blas.gemm_arguments(a, b, out)))
-        if var.primitive is products.chain_matmul:
-            rows.append(_kernel_row(group, kernels.nan_check_kernel(out)))
-        return rows
-
-    def _copy_rows(self, group: Group, var: Var) -> list[_Row]:
-        axis = var.settings["axis"]
-        ends = np.cumsum([part.shape[axis] for part in var.inputs])
-        rows = []
-        for part, place in zip(
-            var.inputs, np.split(self.memory[var], ends[:-1], axis), strict=True
-        ):
-            copy = part.copy()
-            copy.dtype = var.dtype
-            arrays = {part: self.memory[part], copy: place}
-            kernel = kernels.loop_kernel(Group([copy], copy.shape, [copy]), arrays, self.memory)
-            rows.append(_kernel_row(group, kernel))
-        return rows
+    def repeat(self, stacks: dict[Var, Array], outputs: Sequence[tuple[Array, Array]]) -> None:
+        feeds = [(self.inputs[var], stack) for var, stack in stacks.items()]
+        count = min(map(len, stacks.values()))
+        is_native = all(phase.parts for phase in self._phases) and len(self._stages) == 1
+        if not (count and is_native and all(_is_stack_of(*pair) for pair in [*feeds, *outputs])):
+            super().repeat(stacks, outputs)
+            return
+        copies = np.array(
+            [[address(x), address(stack), 0, stack.strides[0], x.nbytes] for x, stack in feeds]
+            + [[address(stack), address(x), stack.strides[0], 0, x.nbytes] for x, stack in outputs]
+        )
+        bounds = [address(copies) + n * driver.COPY_BYTES for n in (0, len(feeds), len(copies))]
+        assert isinstance(stage := self._stages[0], functools.partial)
+        words = np.array([_run_address(), *stage.args, *bounds], np.int64)
+        done, stride = 0, int(_CYCLES_UNINTERRUPTED / self._cycles) + 1
+        while done < count:
+            if self._threads > 1:
+                TEAM.wake(self._threads)
+            stop = min(done + stride, count)
+            done = stop - _native_repeat()(address(words), done, stop)
+            if done < stop:
+                self._interpreter.run()
+                for result, output in outputs:
+                    output[done] = result
+                done += 1
 
     @property
     def source(self) -> str:
-        names = self.program.names()
-        numbered: dict[str, str] = {}
-        steps = []
-        for row in self._rows:
-            what = ", ".join(var.primitive.name for var in row.group.members)
-            made = ", ".join(names.get(var, "state") for var in row.group.stored)
-            if row.source is not None:
-                kernel = numbered.setdefault(row.source, f"kernel{len(numbered)}")
-                steps.append(f"# {kernel}: {made} from {what}")
-            elif row.function:
-                steps.append(f"# BLAS: {made} from {what}")
-            else:
-                steps += [f"# Python: {call_text(var, names)}" for var in row.group.members]
-        texts = [text.replace("kernel", name, 1) for text, name in numbered.items()]
-        return "\n".join([*steps, "", *texts])
+        return listing(self._phases, self.program.names())
 
 
-def _kernel_row(group: Group, kernel: Kernel) -> _Row:
-    source, primitive = kernel.source, group.members[-1].primitive
-    arguments = [np.array(kernel.numbers, np.int64), *kernel.pointers]
-    if not is_users(primitive):
-        return _Row(group, kernel_address(source), arguments, source, kernel.held)
-    from autograd.compiler.native.jit import with_users_function
-
-    compiled = with_users_function(source, getattr(primitive.forward, "__wrapped__", None))
-    if compiled is None:
-        return _Row(group)
-    return _Row(group, compiled.address, arguments, source, (kernel.held, compiled))
+def _is_stack_of(array: Array, stack: Array) -> bool:
+    """Whether copying bytes is enough to move each item."""
+    item = stack[0, ...]
+    is_alike = (item.shape, item.dtype) == (array.shape, array.dtype)
+    return is_alike and item.flags.c_contiguous and array.flags.c_contiguous

@@ -1,0 +1,59 @@
+"""The processor that code is made for, and what its vectors hold."""
+
+import functools
+import os
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+
+# What `GLASSGRAD_CPU` may name, to make code for an older x86 processor than this one.
+_OLDER = {"haswell": ("sse4.2", "avx", "avx2", "fma", "bmi2"), "x86-64": ("sse2",)}
+
+
+class Processor(NamedTuple):
+    triple: str
+    name: str
+    features: str
+
+    def _has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    @property
+    def _is_arm(self) -> bool:
+        return self.triple.startswith(("aarch64", "arm64"))
+
+    @property
+    def vector_bytes(self) -> int:
+        return 64 if self._has("avx512bw") else 32 if self._has("avx") else 16
+
+    @property
+    def registers(self) -> int:
+        return 32 if self._is_arm or self._has("avx512bw") else 16
+
+    @property
+    def pause(self) -> str:
+        """The instruction that eases a loop in which one thread waits for another."""
+        name = "isb" if self._is_arm else "pause" if self.triple.startswith("x86") else ""
+        return f'call void asm sideeffect "{name}", ""()'
+
+    def target_machine(self) -> Any:
+        target = llvm.Target.from_triple(self.triple)
+        return target.create_target_machine(self.name, self.features, opt=2, jit=True)
+
+
+@functools.cache
+def this_processor() -> Processor:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # on some systems LLVM cannot tell, and the name implies them
+        features = ""
+    host = Processor(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+    if not (name := os.environ.get("GLASSGRAD_CPU")):
+        return host
+    usable = [older for older, needs in _OLDER.items() if all(map(host._has, needs))]
+    if name not in usable:
+        raise ValueError(f"GLASSGRAD_CPU is {name!r}. Unset it, or choose from {usable}")
+    return Processor(host.triple, name, ",".join(f"+{feature}" for feature in _OLDER[name]))
