@@ -22,7 +22,6 @@ def _no_forward(*operands: Any, **settings: Any) -> Any:
 INPUT = Primitive("input", _no_forward)  # settings: label
 CONSTANT = Primitive("constant", _no_forward)  # settings: value
 COPY = Primitive("copy", lambda x: x.copy(), elementwise=True)
-ASSEMBLE = PRIMITIVES.get("assemble")
 
 # These compute nothing. They give another way to look at their input's memory.
 VIEWS = frozenset(

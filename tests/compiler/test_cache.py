@@ -9,12 +9,15 @@ import pytest
 
 import autograd
 
-pytest.importorskip("numba")
+pytest.importorskip("llvmlite")
 
 SCRIPT = """
-import sys, numpy as np, autograd
+import sys, numpy as np, autograd, llvmlite.binding as llvm
+emit, emitted = llvm.TargetMachine.emit_object, []
+llvm.TargetMachine.emit_object = lambda *arguments: emitted.append(1) or emit(*arguments)
 print(autograd.compile(lambda x: (x * x + 1).sum(), "numba")(np.arange(4.0)).item())
-print("numba" in sys.modules)
+assert "numba" not in sys.modules
+print(bool(emitted))
 """
 
 
@@ -26,9 +29,9 @@ def start(cache):
 
 
 def compiled_afresh(process):
-    total, loaded_numba = process.communicate()[0].split()
+    total, emitted = process.communicate()[0].split()
     assert total == "18.0"
-    return loaded_numba == "True"
+    return emitted == "True"
 
 
 def test_shared_warm_and_damaged(tmp_path):

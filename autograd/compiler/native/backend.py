@@ -87,7 +87,9 @@ class NativeRunner(Runner):
             words += step.call.numbers
             words += [base + view.block.offset + view.start for view in step.views]
         first_word, rows = self._table(words), []
-        for (kernel, _, count, units, *_), start in zip([x.call for x in steps], starts, strict=True):
+        for (kernel, _, count, units, *_), start in zip(
+            [x.call for x in steps], starts, strict=True
+        ):
             rows += kernel_address(kernel), first_word + 8 * start, units, count // units
         place, rows = self._table(rows), []
         for phase in phases:

@@ -71,7 +71,9 @@ class Team:
             if bell.empty():
                 bell.put(None)
 
-    def _help(self, native_help: "ctypes._CFuncPtr", bell: queue.SimpleQueue[None], number: int) -> None:
+    def _help(
+        self, native_help: "ctypes._CFuncPtr", bell: queue.SimpleQueue[None], number: int
+    ) -> None:
         while True:
             bell.get()
             native_help(self.board, number, 0)

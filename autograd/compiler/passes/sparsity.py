@@ -80,6 +80,8 @@ class _Rewriter:
             return None
         if var.primitive in _MOVES:
             return self._moved(var) if all(x in self.sparse for x in var.inputs) else None
+        if var.primitive is shapes.assemble:
+            return self._assembled(var) if all(x in self.sparse for x in var.inputs) else None
         sources = self._deciding_operands(var)
         if not sources or not all(self._fills(x, var) for x in sources):
             return None
@@ -133,6 +135,20 @@ class _Rewriter:
                 gathering.gather, [values, self._constant(order)], len(order), var
             )
         return _Sparse(places, values)
+
+    def _assembled(self, var: Var) -> _Sparse | None:
+        """Add up the pieces' values, each at its place among those that any piece reaches."""
+        parts, every = [self.sparse[x] for x in var.inputs], np.arange(var.size).reshape(var.shape)
+        pairs = zip(var.settings["keys"], parts, strict=True)
+        reached = np.concatenate([np.take(every[key], part.places) for key, part in pairs])
+        places, targets = np.unique(reached, return_inverse=True)
+        if not _are_few(len(places), var):
+            return None
+        pieces = [part.values for part in parts]
+        values = self._vector(shapes.concatenate, pieces, len(reached), var, axis=0)
+        inputs = [values, self._constant(targets)]
+        total = self._vector(gathering.scatter, inputs, len(places), var, shape=places.shape)
+        return _Sparse(places, total)
 
     def _at(self, operand: Var, var: Var, places: Array) -> Var:
         """The elements of an operand that go into these places of `var`."""

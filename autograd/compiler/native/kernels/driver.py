@@ -34,7 +34,9 @@ class _Board:
 
     def change(self, how: str, word: int | Value, value: int) -> Value:
         """Change a word in one indivisible step, and give what it was."""
-        return self.code.value(WORD, 1, f"atomicrmw {how} {self._pointer(word)}, i64 {value} acq_rel")
+        return self.code.value(
+            WORD, 1, f"atomicrmw {how} {self._pointer(word)}, i64 {value} acq_rel"
+        )
 
     def wait(self, looks: Value) -> None:
         """Spin, but let any other thread that wants this core have it."""
@@ -52,7 +54,9 @@ class _Board:
         with code.loop(home, home + parts, carried=[code.word(0)]) as turn:
             part = turn.index - turn.index // parts * parts
             offer = self.read(SLOTS + part)
-            phase = code.unless(offer.differs(0), offer, lambda: self.change("xchg", SLOTS + part, 0))
+            phase = code.unless(
+                offer.differs(0), offer, lambda: self.change("xchg", SLOTS + part, 0)
+            )
             with code.when(phase.differs(0)):
                 with code.when(_run_part(phase, part).differs(0)):
                     self.write(FAILED, 1)
@@ -86,7 +90,9 @@ def _run_part(phase: Value, part: Value | None) -> Value:
             # Counted from the end, so that the caller's own part gets the steps with one unit.
             start, stop = ((parts - part - back) * units // parts * unit for back in (1, 0))
             call = [words, start, stop]
-            failed = code.unless(start < stop, code.word(0), lambda: code.call_address(kernel, call))
+            failed = code.unless(
+                start < stop, code.word(0), lambda: code.call_address(kernel, call)
+            )
         following = state[1] + STEP_BYTES
         state[:] = (following < end) & failed.equals(0), following
     return failed

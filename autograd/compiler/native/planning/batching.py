@@ -83,7 +83,9 @@ def in_batches(program: Program, uses: Mapping[Var, int]) -> Iterator[Var | Batc
                 operands, inner = [*var.inputs], []
                 number = formulas.number(var, [x.dtype for x in operands])
         if number is None:
-            depths[var] = 0 if var.primitive is CONSTANT else max(map(depths.__getitem__, var.inputs))
+            depths[var] = (
+                0 if var.primitive is CONSTANT else max(map(depths.__getitem__, var.inputs))
+            )
             others[depths[var]].append(var)
         else:
             for x in inner:

@@ -63,7 +63,9 @@ def contract(draft: Draft, var: Var, out: View, addend: View | None) -> None:
         addend = copy(draft, addend or draft.number(0, out.dtype), out)
     spread = _spread_convolution if var.primitive in CONVOLUTIONS else _spread_product
     a, b, wide_out = spread(var, a, b, out)
-    wide_addend = wide_out if addend == out else addend and spread(var, *_inputs(draft, var), addend)[2]
+    wide_addend = (
+        wide_out if addend == out else addend and spread(var, *_inputs(draft, var), addend)[2]
+    )
     zero_wins = var.primitive not in (products.matmul, convolution.convolve)
     _lower(draft, Contraction(a, b, wide_addend, wide_out, zero_wins), overlaps)
 
@@ -255,7 +257,9 @@ def _call(draft: Draft, job: Contraction, roles: _Roles, tile: Product, overlaps
     # Threads share the outermost loop. With too few rows for that, they share the columns.
     loop = 0 if stack and (not rows or stack[0].strides[_OUT] >= rows[0].strides[_OUT]) else 1
     shared: Axis | None = (stack, rows)[loop][0] if stack or lengths[1] > tile.rows else None
-    periods = [period(stack + rows + across + terms, shared, at, x.start) for at, x in enumerate(views)]
+    periods = [
+        period(stack + rows + across + terms, shared, at, x.start) for at, x in enumerate(views)
+    ]
     if shared is None:
         loop, count, units = 2, lengths[2], lengths[2]
     else:

@@ -21,7 +21,9 @@ def _transposition(draft: Draft, source: View, target: View) -> tuple[Call, View
     stack = [axis for axis in axes if axis is not rows and axis is not columns]
     lengths = math.prod(axis.length for axis in stack), rows.length, columns.length
     shared = axes[0]
-    words = ranges(lengths, 1) if shared is rows else ranges(lengths, 0, lengths[0] // shared.length)
+    words = (
+        ranges(lengths, 1) if shared is rows else ranges(lengths, 0, lengths[0] // shared.length)
+    )
     periods = [period(axes, shared, at, view.start) for at, view in enumerate((source, target))]
     call = Call(
         Transposition(target.dtype, lanes),

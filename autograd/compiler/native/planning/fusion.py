@@ -67,7 +67,10 @@ def _are_siblings(operation: Operation, group: Group) -> bool:
     if operation.may_fail:
         return not group.reduced
     if operation.reduced:
-        return any(view.block in group.reads for view in operation.views[:-1]) or len(group.operations) < 4
+        return (
+            any(view.block in group.reads for view in operation.views[:-1])
+            or len(group.operations) < 4
+        )
     return operation.views[-1].block in group.writes
 
 

@@ -12,7 +12,11 @@ from autograd.primitives import Shape
 def _offsets(draft: Draft, indices: tuple[Var, ...], table: View, checks: bool) -> View:
     shape = np.broadcast_shapes(*[index.shape for index in indices])
     axes = list(zip(indices, table.shape, table.strides, strict=False))
-    fixed = [(x.settings["value"].astype(WORD) % n) * step for x, n, step in axes if x.primitive is CONSTANT]
+    fixed = [
+        (x.settings["value"].astype(WORD) % n) * step
+        for x, n, step in axes
+        if x.primitive is CONSTANT
+    ]
     total = constant_view(np.broadcast_to(sum(fixed), shape)) if fixed else None
     like = new_view(shape, WORD)
     for var, length, stride in axes:

@@ -73,7 +73,9 @@ def _lower(draft: Draft, var: Var, order: Shape | None) -> View:
         if is_users(var.primitive) and (view := _users(draft, var)):
             return view
     out = new_view(var.shape, var.dtype)
-    draft.work.append(Step(Call(None), [*[draft.views[x] for x in var.inputs], out], 1, [var], True))
+    draft.work.append(
+        Step(Call(None), [*[draft.views[x] for x in var.inputs], out], 1, [var], True)
+    )
     return out
 
 
@@ -126,7 +128,9 @@ def _users(draft: Draft, var: Var) -> View | None:
     if draft.held[key] is None:
         return None
     function, operands = draft.number(draft.held[key].address, WORD), var.inputs
-    return draft.write("call", new_view(var.shape, var.dtype), function, *map(draft.views.__getitem__, operands))
+    return draft.write(
+        "call", new_view(var.shape, var.dtype), function, *map(draft.views.__getitem__, operands)
+    )
 
 
 def _require(draft: Draft, var: Var) -> View:

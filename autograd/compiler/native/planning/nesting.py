@@ -78,7 +78,9 @@ def _take_pieces(total: Operation, axis: int, reduced: Shape) -> Group:
     out = total.views[-1]
     shape = tuple(1 if at in reduced else length for at, length in enumerate(out.shape))
     pieces = new_view(shape, out.dtype, (axis, *[at for at in out.order if at != axis]))
-    last = Operation(total.name, [pieces, out.but(shape, out.strides)], total.adds, (axis,), total.var)
+    last = Operation(
+        total.name, [pieces, out.but(shape, out.strides)], total.adds, (axis,), total.var
+    )
     total.views[-1], total.adds = pieces.broadcast_to(out.shape), False
     return Group(shape, (axis,), False, [last], {last})
 
@@ -194,7 +196,9 @@ def _call(body: _Body, processor: Processor) -> tuple[Call, list[Axis], Axis | N
     shared = None if is_serial else axes[0]
     words = ranges([axis.length for axis in axes], None if is_serial else 0)
     words += [stride for _, strides in walks for stride in strides]
-    rounds = math.prod(math.ceil(x.length / (lanes if at == vector else 1)) for at, x in enumerate(axes))
+    rounds = math.prod(
+        math.ceil(x.length / (lanes if at == vector else 1)) for at, x in enumerate(axes)
+    )
     cycles = rounds * (2 + sum(8 if line.name in COSTLY else 0.7 for line in body.lines))
     count, units = (shared.length, units_of(shared)) if shared else (1, 1)
     if shared and kept == 1 and vector == 0 and count < 2 * lanes:

@@ -16,11 +16,11 @@ from autograd.compiler.native.planning.indexing import scatter
 from autograd.compiler.native.planning.reducing import reduce_into
 from autograd.compiler.native.planning.steps import Draft
 from autograd.compiler.native.planning.views import View, new_view
-from autograd.compiler.program import ASSEMBLE, Program, Var
+from autograd.compiler.program import Program, Var
 from autograd.primitives import Shape, gathering, reductions, shapes
 from autograd.primitives import elementwise as each
 
-_PLACING = frozenset({shapes.place, ASSEMBLE, shapes.concatenate, gathering.overlap_add})
+_PLACING = frozenset({shapes.place, shapes.assemble, shapes.concatenate, gathering.overlap_add})
 TERMS = CONTRACTIONS | _PLACING | {gathering.scatter}
 
 
@@ -100,7 +100,9 @@ def _add_term(draft: Draft, term: Var, out: View, so_far: View | None) -> None:
     if so_far and so_far != out:
         copy(draft, so_far, out)
     if term.primitive is reductions.sum:
-        reduce_into(draft, "sum", draft.views[term.inputs[0]], term.settings["axis"], out, bool(so_far))
+        reduce_into(
+            draft, "sum", draft.views[term.inputs[0]], term.settings["axis"], out, bool(so_far)
+        )
     elif term.primitive is gathering.scatter:
         scatter(draft, term, out if so_far else copy(draft, draft.number(0, out.dtype), out))
     else:
@@ -131,7 +133,7 @@ def _targets(var: Var, out: View) -> tuple[list[View], tuple[int, int]]:
         target = out.windows(size, stride)
         is_apart = all(map(int.__le__, size, stride))
         return [target], (int(is_apart and var.inputs[0].size == var.size), 1 if is_apart else 2)
-    keys = settings["keys"] if var.primitive is ASSEMBLE else [settings["key"]]
+    keys = settings["keys"] if var.primitive is shapes.assemble else [settings["key"]]
     total = sum(piece.size for piece in var.inputs)
     is_apart = len(keys) == 1
     if not is_apart and total <= var.size:

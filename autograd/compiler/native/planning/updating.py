@@ -35,7 +35,9 @@ def add_updates(draft: Draft, program: Program) -> list[View]:
         else:
             numbers[old.dtype, old.dtype.kind == "f" and old.block in read][old] = new
     for (dtype, may_decay), pairs in numbers.items():
-        formula = Formula((Line("load", dtype), Line("flush" if may_decay else "copy", dtype, (0,))))
+        formula = Formula(
+            (Line("load", dtype), Line("flush" if may_decay else "copy", dtype, (0,)))
+        )
         call = Call(formula, count=len(pairs), cycles=2 * len(pairs))
         draft.work.append(Step(call, [*pairs.values(), *pairs], len(pairs), [None]))
     return results

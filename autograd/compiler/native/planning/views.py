@@ -23,7 +23,9 @@ class Block:
         self.size = size
         self.content: Array | None = None  # for a constant
         self.is_input = False
-        self.is_kept = False  # whether it matters outside a run, so that no other may have its place
+        self.is_kept = (
+            False  # whether it matters outside a run, so that no other may have its place
+        )
         self.offset = -1  # until `memory` gives it a place
 
 
