@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from autograd import ShapeError, as_tensor
+from autograd import ShapeError, Tensor, as_tensor
 from nn.layers.activations import Layer
 from nn.module import Module
 
@@ -29,7 +29,15 @@ class Sequential(Module):
 
     def forward(self, x: Any) -> Any:
         for layer in self.layers:
-            x = layer(x)
+            try:
+                x = layer(x)
+            except ShapeError as error:
+                if not (isinstance(x, tuple) and x and isinstance(x[0], Tensor)):
+                    raise
+                raise ShapeError(
+                    f"{error}. {type(layer).__name__} was given a tuple, such as a recurrent "
+                    "layer's (output, state). To pass on one part, put `lambda pair: pair[0]` first"
+                ) from error
         return x
 
     def append(self, layer: Layer) -> None:

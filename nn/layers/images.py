@@ -88,6 +88,8 @@ class Upsample(Module):
         for axis, value in enumerate(wanted, 2):
             old = inputs.shape[axis]
             new, step = (int(old * value), 1 / value) if self.size is None else (value, old / value)
+            if not (old and new):
+                raise wrong_shape(self, "large enough to leave a pixel", inputs)
             # In float32, so that a pixel halfway between two sources goes where PyTorch puts it.
             sources = (np.arange(new, dtype=np.float32) * np.float32(step)).astype(np.int64)
             inputs = inputs[(slice(None),) * axis + (sources.clip(max=old - 1),)]

@@ -122,6 +122,7 @@ X, HEADS = normal(5, 2, 4), nn.MultiheadAttention(4, 2)
         (lambda: nn.GRU(4, 3)(X, np.ones((2, 3))), ShapeError, r"state h of shape \(1, 2, 3\)"),
         (lambda: nn.LSTM(4, 3)(X, np.ones((1, 2, 3))), TypeError, r"pair, \(h, c\)"),
         (lambda: nn.GRU(4, 3)(X, (np.ones((1, 2, 3)),) * 2), ShapeError, "state h"),
+        (lambda: nn.Sequential(nn.GRU(4, 4), nn.Linear(4, 1))(X), ShapeError, "given a tuple"),
         (lambda: attend(X, X[..., :3], X), ShapeError, "a key"),
         (lambda: attend(X, X[:3], X[:3]), ShapeError, r"\(5, 2, 4\)"),
         (lambda: attend(X, X, X, np.ones((3, 2), bool)), ShapeError, "attn_mask"),
