@@ -140,7 +140,7 @@ def _outputs(
 ) -> dict[Tensor, list[str]]:
     """The paths of the layers that gave each tensor. Of a tuple, the first that is used counts."""
     given_by: dict[Tensor, list[str]] = {}
-    for path, module in modules.items():
+    for path, module in reversed(modules.items()):  # a layer ends before the one around it
         if not weights[path] and module.children():
             continue  # a container's output is that of a layer inside it
         for result in calls.get(path, ()):

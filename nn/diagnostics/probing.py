@@ -110,7 +110,7 @@ def probe(model: Module, x: Any, y: Any, loss: Loss, max_rows: int = MAX_ROWS) -
             output = _output(copy.model, x)
         y = shaped_like(y, tensors_in(output)[0])
         total = _total(copy.loss, output, y)
-        gradients = _gradients(total) if total.requires_grad else {}
+        gradients = autograd.gradients(total) if total.requires_grad else {}
         layers = layers_of(copy.model, output, recording, gradients)
         nodes, made = graph(total), _parameters_since(start, output)
         if made:  # a layer may be made on the first call, and then kept
@@ -160,16 +160,6 @@ def _total(loss: Loss, output: Any, y: Array) -> Tensor:
     if not isinstance(total, Tensor) or total.size != 1:
         raise TypeError("loss(prediction, target) must return a tensor of one number")
     return total
-
-
-def _gradients(total: Tensor) -> dict[Tensor, Tensor]:
-    nodes = graph(total)
-    before = {node: node.grad for node in nodes if node.is_leaf}
-    total.backward()
-    found = {node: node.grad for node in nodes if node.grad is not None}
-    for leaf, gradient in before.items():  # `forward` may have reached a tensor through a global
-        leaf.grad = gradient
-    return found
 
 
 def _parameters_since(serial: int, output: Any) -> list[Tensor]:

@@ -45,7 +45,7 @@ def playground(
     trains for `epochs` before it is shown. The widget's `.model` is the live model, and its
     `.code` is a program that repeats the run.
     """
-    autograd.import_extra("anywidget", "nn.playground")
+    autograd.import_extra("anywidget", "nn.playground", extra="course")
     from nn.live.widget import Playground
 
     own = None if isinstance(data, str) else own_table(data)

@@ -100,7 +100,7 @@ class Run:
         """This run under new settings if it can carry on, and otherwise a new one."""
         old, new = self.settings, dataclasses.replace(self.settings, **changes)
         different = {name for name in changes if getattr(old, name) != getattr(new, name)}
-        if not different <= CHANGE_IN_FLIGHT or (different and not self.script.has_history):
+        if not different <= CHANGE_IN_FLIGHT:
             return Run(new, self.own)
         self.settings = new
         if "optimizer" in different:

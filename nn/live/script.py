@@ -38,39 +38,39 @@ class Script:
             self._functions.insert(0, DATA_SETS[settings.data])
         self._setup = [_data(settings, table), _model(settings, table, sizes)]
         self._events: list[str | _Training] = []
-        self.has_history = False  # whether anything has happened to the weights yet
+        self._unused: dict[str, str] = {}  # assignments that no step has come after yet, by target
 
     def new_optimizer(self, name: str, lr: float, keywords: dict[str, Any]) -> None:
-        made = _call(f"optim.{name}", "model.parameters()", lr=lr, **keywords)
-        self._events.append(f"optimizer = {made}")
+        self._unused.pop("optimizer.lr", None)
+        self._unused["optimizer"] = _call(f"optim.{name}", "model.parameters()", lr=lr, **keywords)
 
     def new_rate(self, lr: float) -> None:
-        self._events.append(f"optimizer.lr = {lr}")
+        self._unused["optimizer.lr"] = repr(lr)
 
     def new_batches(self, size: int) -> None:
-        self._events.append(f"stream = batches(x_train, y_train, size={size})")
+        self._unused["stream"] = _call("batches", "x_train, y_train", size=size)
 
     def step(self, penalties: dict[str, float]) -> None:
+        self._events, self._unused = self._lines(), {}
         last = self._events[-1]
         if not isinstance(last, _Training) or last.penalties != penalties:
-            self._happened(last := _Training(penalties))
+            self._events.append(last := _Training(penalties))
         last.steps += 1
 
     def set_weight(self, layer: int, name: str, index: tuple[int, ...], value: float) -> None:
         if network.set_weight not in self._functions:
             self._functions.append(network.set_weight)
-        self._happened(f"set_weight(network[{layer}].{name}, {index}, {value})")
+        self._events.append(f"set_weight(network[{layer}].{name}, {index}, {value})")
 
     def changed_outside(self) -> None:
-        if self._events[-1] != _CHANGED_OUTSIDE:
-            self._happened(_CHANGED_OUTSIDE)
+        if self._events[-1:] != [_CHANGED_OUTSIDE]:
+            self._events.append(_CHANGED_OUTSIDE)
 
-    def _happened(self, event: str | _Training) -> None:
-        self._events.append(event)
-        self.has_history = True
+    def _lines(self) -> list[str | _Training]:
+        return [*self._events, *(f"{target} = {value}" for target, value in self._unused.items())]
 
     def __str__(self) -> str:
-        body = "\n\n".join([*self._setup, "\n".join(map(str, self._events)), _ENDING])
+        body = "\n\n".join([*self._setup, "\n".join(map(str, self._lines())), _ENDING])
         return "\n\n\n".join([_IMPORTS, *map(_source, self._functions), body])
 
 

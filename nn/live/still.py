@@ -25,11 +25,11 @@ def picture(run: Run) -> bytes:
     plane, curves = figure.subplots(1, 2)
     output, classes, colors = maps(run).output, len(run.table.classes), matplotlib("colors")
     if classes > 2:
-        shown, palette, limits = output.argmax(0), COLOURS[:classes], (0, classes - 1)
+        shown, palette, limits = output.argmax(0), (COLOURS[1], COLOURS[0], *COLOURS[2:classes]), (0, classes - 1)
     else:
         shown = (1 + np.tanh(output[0] / 2)) / 2 if classes else output[0]
         palette, limits = (COLOURS[1], "white", COLOURS[0]), (0 if classes else -1, 1)
-    shades = colors.LinearSegmentedColormap.from_list("", palette, max(classes, 15))
+    shades = colors.LinearSegmentedColormap.from_list("", palette, classes if classes > 2 else 15)
     style = {"cmap": shades, "vmin": limits[0], "vmax": limits[1]}
     plane.imshow(shown, extent=run.table.box().T.ravel(), aspect="auto", alpha=0.45, **style)
     targets = colour_values(run, run.y_train)

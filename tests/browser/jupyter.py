@@ -67,7 +67,7 @@ def command(page, name, **arguments):
 def set_theme(page, theme):
     """`theme` is "Light" or "Dark". It lasts for the server's other pages too."""
     command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
-    page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {theme}"]')
+    page.wait_for_selector(f'body[data-jp-theme-name="JupyterLab {theme}"]', state="attached")
     page.wait_for_selector("#jupyterlab-splash", state="detached")
 
 

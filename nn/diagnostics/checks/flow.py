@@ -154,7 +154,7 @@ def overconfident_start(seen: Probe) -> Findings:
     if not sure:
         return
     # Where the last layer is fed huge numbers, another finding names the cause.
-    is_fed_well = len(seen.layers) > 1 and typical(seen.layers[-2].values) < 10
+    is_fed_well = any(typical(layer.values) < 10 for layer in _hidden(seen)[-1:])
     if not is_fed_well and any([*unscaled_inputs(seen), *exploding_gradients(seen)]):
         return
     guess = trees.map_leaves(lambda x: _undecided(x) if x in sure else x, seen.output)

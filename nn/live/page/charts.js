@@ -42,7 +42,7 @@ function makeGradients() {
         const [text, block] = bars.children[layer].children;
         const share = size === null ? 1 : (Math.log10(size) - SMALLEST_POWER) / (LARGEST_POWER - SMALLEST_POWER);
         block.style.height = `${1 + 66 * Math.max(0, Math.min(1, share))}px`;
-        setText(text, size > 0 && size < 0.01 ? size.toExponential(0).replace("-", "−") : figure(size, 2));
+        setText(text, size > 0 && size < 0.001 ? size.toExponential(0).replace("-", "−") : figure(size, size < 0.01 ? 1 : 2));
       });
     },
   };

@@ -87,7 +87,8 @@ function render({ model, el }) {
       class: "ggp ggp-empty",
       role: "group",
       "aria-label": "Neural network playground",
-      "data-lm-suppress-shortcuts": true, // or JupyterLab would take keys for its cells
+      // Unless the focused element itself says otherwise, JupyterLab takes x to mean "cut the cell".
+      onfocusin: (event) => event.target.setAttribute("data-lm-suppress-shortcuts", true),
       onkeydown: (event) => event.key.startsWith("Arrow") && event.stopPropagation(),
     },
     html("div", { class: "ggp-toolbar" }, play, step, reset, fast.element, counter),

@@ -1,6 +1,6 @@
 // The large map: the network's output under the data, or the unit that is pointed at.
 
-const MAP_PIXELS = 240;
+const MAP_PIXELS = 280;
 
 function makeOutput({ pickRow }) {
   const canvas = html("canvas");

@@ -3,8 +3,8 @@
 // After Okabe and Ito, whose colours stay apart under the common kinds of colour blindness.
 const NEGATIVE = [230, 140, 0];
 const POSITIVE = [24, 128, 205];
-const MORE_CLASSES = [[0, 158, 115], [213, 70, 0], [204, 121, 167], [120, 200, 240], [130, 130, 130], [215, 200, 40]];
-const CLASS_COLOURS = [NEGATIVE, POSITIVE, ...MORE_CLASSES];
+const CLASS_COLOURS = [NEGATIVE, POSITIVE, [0, 158, 115], [204, 121, 167], [200, 50, 20], [120, 200, 240], [130, 130, 130], [215, 200, 40]];
+const BOUNDARY = [128, 128, 128];
 
 function css(colour) {
   return `rgb(${colour.join(" ")})`;
@@ -24,20 +24,20 @@ function setPixel(pixels, at, colour, opacity) {
   pixels[4 * at + 3] = 255 * opacity;
 }
 
-// `shade(pixels, at)` colours one pixel.
-function paint(canvas, side, shade) {
+// `fill(pixels)` colours a square of this side.
+function paint(canvas, side, fill) {
   if (canvas.width !== side) canvas.width = canvas.height = side;
   const image = new ImageData(side, side);
-  for (let at = 0; at < side * side; at++) shade(image.data, at);
+  fill(image.data);
   canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
 function paintUnit(canvas, map, darkest = 0.9) {
-  const values = decoded(map.values, Int8Array);
-  paint(canvas, map.side, (pixels, at) => {
-    const value = values[at] / 127;
-    setPixel(pixels, at, value < 0 ? NEGATIVE : POSITIVE, darkest * Math.abs(value));
-  });
+  paint(canvas, map.side, (pixels) =>
+    decoded(map.values, Int8Array).forEach((value, at) => {
+      setPixel(pixels, at, value < 0 ? NEGATIVE : POSITIVE, (darkest * Math.abs(value)) / 127);
+    }),
+  );
 }
 
 // Interpolates a square grid, so that a boundary drawn from it is smooth.
@@ -67,12 +67,12 @@ function outputPlanes(output, side) {
   );
 }
 
-// Each pixel takes the colour of the class that wins there, darker the further it leads.
-function paintOutput(canvas, output, side, isRegression, isSharp) {
-  const planes = outputPlanes(output, side);
-  if (planes.length === 1) planes.unshift(new Float32Array(side * side));
-  const winners = new Uint8Array(side * side);
-  paint(canvas, side, (pixels, at) => {
+// At each pixel, the class with the largest output, and its lead. One output competes with zero.
+function contest(planes) {
+  const size = planes[0].length;
+  if (planes.length === 1) planes = [new Float32Array(size), planes[0]];
+  const [winners, leads] = [new Uint8Array(size), new Float32Array(size)];
+  for (let at = 0; at < size; at++) {
     let best = 0;
     let second = -Infinity;
     for (let plane = 1; plane < planes.length; plane++) {
@@ -80,11 +80,34 @@ function paintOutput(canvas, output, side, isRegression, isSharp) {
       if (planes[plane][at] > planes[best][at]) best = plane;
     }
     winners[at] = best;
-    const lead = planes[best][at] - second;
-    const strength = isSharp ? 0.75 : Math.min(1, isRegression ? lead : Math.tanh(lead / 2));
-    const left = at % side > 0 && winners[at - 1] !== best;
-    const above = at >= side && winners[at - side] !== best;
-    if ((left || above) && !isRegression) setPixel(pixels, at, [120, 120, 120], 1);
-    else setPixel(pixels, at, CLASS_COLOURS[best], 0.55 * strength);
+    leads[at] = planes[best][at] - second;
+  }
+  return { winners, leads };
+}
+
+// Where the winner changes between two pixels, each takes a share of the line, the nearer more.
+function boundary({ winners, leads }, side) {
+  const ink = new Float32Array(side * side);
+  for (const step of [1, side]) {
+    for (let at = step; at < ink.length; at++) {
+      if (winners[at] === winners[at - step] || (step === 1 && at % side === 0)) continue;
+      const share = leads[at] / (leads[at] + leads[at - step]) || 0;
+      ink[at] = Math.max(ink[at], 1 - share);
+      ink[at - step] = Math.max(ink[at - step], share);
+    }
+  }
+  return ink;
+}
+
+function paintOutput(canvas, output, side, isRegression, isSharp) {
+  const { winners, leads } = contest(outputPlanes(output, side));
+  const ink = isRegression ? [] : boundary({ winners, leads }, side);
+  paint(canvas, side, (pixels) => {
+    for (let at = 0; at < winners.length; at++) {
+      const sureness = isRegression ? Math.min(1, leads[at]) : Math.tanh(leads[at] / 2);
+      const opacity = 0.55 * (isSharp ? 0.75 : sureness);
+      if (ink[at] > opacity) setPixel(pixels, at, BOUNDARY, ink[at]);
+      else setPixel(pixels, at, CLASS_COLOURS[winners[at]], opacity);
+    }
   });
 }
