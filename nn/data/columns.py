@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 _MOST_NAMES_SHOWN = 12
 
 
@@ -17,6 +19,8 @@ def column_labels(data: Any) -> list[Any] | None:
 
 def column_names(x: Any) -> dict[str, list[str]]:
     """The column names of each input that has some, by its keyword; a lone input's is ""."""
+    if type(x) is np.ndarray and not x.dtype.names:
+        return {}
     inputs = x.items() if isinstance(x, Mapping) else [("", x)]
     labels = ((keyword, column_labels(table)) for keyword, table in inputs)
     return {keyword: list(map(str, found)) for keyword, found in labels if found}

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from autograd import as_tensor
-from nn.data.arrays import Array, refuse_other_lengths
+from nn.data.arrays import Array, checked_array, refuse_other_lengths
 from nn.data.sources import Source, checked_source, take_rows
 
 Inputs: TypeAlias = Source | dict[str, Source]
@@ -14,6 +14,8 @@ Inputs: TypeAlias = Source | dict[str, Source]
 
 def checked_inputs(x: Any, name: str = "x") -> Inputs:
     """Check one input or a dict of them, as `checked_source` does."""
+    if isinstance(x, np.ndarray):
+        return checked_array(x, name)
     if not isinstance(x, Mapping):
         return checked_source(x, name)
     if not x or not all(isinstance(keyword, str) for keyword in x):
@@ -38,7 +40,7 @@ def sources_of(x: Inputs) -> list[Source]:
 
 
 def row_count(x: Inputs) -> int:
-    return len(sources_of(x)[0])
+    return len(next(iter(x.values())) if isinstance(x, dict) else x)
 
 
 def take_inputs(x: Inputs, rows: slice | Array = slice(None)) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from autograd import Scope, Tensor, call_in_scope, zero_grad
+from autograd import Scope, Tensor, call_in_scope, explain_spellings, zero_grad
 from nn.module.contents import ATOMS
 from nn.module.members import Owner, holds_state, is_parameter, walk
 from nn.module.modes import observers, still_training
@@ -16,6 +16,7 @@ from nn.module.parameter import Parameter
 from nn.module.state import load_state, read_state
 
 T = TypeVar("T")
+_BOOKKEEPING = {"training", "_columns", "_empty_at_first", "_left_by_forward"}
 
 
 class Listing(list[T]):
@@ -88,7 +89,7 @@ class Module(Owner):
                 f"{name} is a parameter, and with this value it would no longer be learned or "
                 f"saved. Write .{name}.assign(value), or .{name} = nn.Parameter(value)"
             )
-        if type(value) not in ATOMS and not hasattr(Module, name):
+        if type(value) not in ATOMS and name not in _BOOKKEEPING:
             is_running = self._is_running()
             was_state = isinstance(old, Tensor) or holds_state(old)
             is_new = name in self._left_by_forward or not was_state
@@ -233,6 +234,9 @@ class Module(Owner):
         lines = list(self._outline("", "  ", set()))
         left, right = (max(map(len, column)) for column in zip(*lines, strict=True))
         return "\n".join(f"{title:{left}}  {count:>{right}}".rstrip() for title, count in lines)
+
+
+explain_spellings(Module)
 
 
 def _would_lose(parameter: Parameter, value: Any) -> bool:

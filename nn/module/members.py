@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from autograd import Tensor
 from nn.module.contents import ATOMS, Route, contents, is_from_library, is_ours, slots
@@ -12,6 +13,7 @@ from nn.module.reading import carries, names_written
 
 # Objects within objects. A linked list or a tree of data is not followed to its end.
 MOST_OBJECTS_DEEP = 12
+_PLAIN = Route.PLAIN
 
 
 class Owner:
@@ -25,7 +27,8 @@ class Owner:
         return vars(self).items()
 
 
-class Member(NamedTuple):
+@dataclass(slots=True)
+class Member:
     """A layer or a tensor, and where it was found."""
 
     path: str
@@ -41,13 +44,6 @@ def is_parameter(member: Member) -> bool:
         return True
     is_plain_leaf = tensor.is_leaf and member.attribute not in owner._left_by_forward
     return bool(is_plain_leaf and tensor.requires_grad)
-
-
-def attributes(module: Owner) -> Iterator[tuple[str, Any]]:
-    """A module's own attributes."""
-    yield from module._attributes()
-    if not is_ours(type(module), inherited=False):
-        yield from slots(module)
 
 
 def class_attributes(module: Owner) -> Iterator[tuple[str, Any]]:
@@ -68,7 +64,7 @@ def unpack(
     in_library: bool = False,
 ) -> Iterator[tuple[str, Any, Route]]:
     """The modules and tensors in an attribute, without looking inside those."""
-    if isinstance(value, Owner | Tensor):
+    if isinstance(value, (Owner, Tensor)):
         yield path, value, route
         return
     opened = set() if opened is None else opened
@@ -91,20 +87,26 @@ def unpack(
 
 
 def holds_state(value: Any) -> bool:
+    if type(value) in ATOMS:
+        return False
     return any(isinstance(x, Owner) or x.is_leaf for _, x, _ in unpack("", value))
 
 
-def members(module: Owner, tensors: bool = True) -> Iterator[Member]:
+def members(module: Owner, tensors: bool = True) -> list[Member]:
     """The modules, and the tensors if wanted, that this module holds itself."""
-    for name, value in attributes(module):
+    is_users = not is_ours(type(module), False)
+    found = []
+    for name, value in [*module._attributes(), *(slots(module) if is_users else ())]:
         if type(value) in ATOMS:
             continue
-        for path, thing, route in unpack(name, value):
+        is_direct = isinstance(value, (Owner, Tensor))
+        for path, thing, route in [(name, value, _PLAIN)] if is_direct else unpack(name, value):
             if isinstance(thing, Owner) or (tensors and _is_state(thing, route, module, name)):
-                yield Member(path, thing, route, module, name)
-    for name, value in class_attributes(module):
+                found.append(Member(path, thing, route, module, name))
+    for name, value in class_attributes(module) if is_users else ():
         if tensors or isinstance(value, Owner):
-            yield Member(name, value, Route.HELD, module, name)
+            found.append(Member(name, value, Route.HELD, module, name))
+    return found
 
 
 def _is_state(tensor: Tensor, route: Route, module: Owner, attribute: str) -> bool:
@@ -129,17 +131,22 @@ def walk(root: Owner, *, tensors: bool = True, repeats: bool = False) -> list[Me
     for route in Route:
         search = _Search(root, tensors, repeats, route, claimed)
         search.enter(root, "", Route.PLAIN)
+        if route is Route.UNNAMED:
+            _refuse_unnamed(search.found)
         if not search.passed_over:
             break
         claimed = {id(member.thing): route for member in search.found} | claimed
-    for member in search.found if route is Route.UNNAMED else ():
+    return search.found
+
+
+def _refuse_unnamed(found: list[Member]) -> None:
+    for member in found:
         if member.route is Route.UNNAMED:
-            holder = type(dict(attributes(member.owner))[member.attribute]).__name__
+            holder = type(dict(member.owner._attributes()).get(member.attribute)).__name__
             raise TypeError(
                 f"{member.attribute} is a {holder} that holds a {type(member.thing).__name__} "
                 "with no name or order to save it by; keep it in a list, or as a dict's value"
             )
-    return search.found
 
 
 class _Search:
@@ -156,22 +163,29 @@ class _Search:
 
     def enter(self, module: Owner, prefix: str, route_here: Route) -> None:
         self.seen.add(id(module))
-        for path, thing, own_route, _, attribute in members(module, self.tensors):
-            route = max(own_route, route_here)
-            if id(thing) in self.seen or self.claimed.get(id(thing), route) < own_route:
+        for member in members(module, self.tensors):
+            thing = member.thing
+            if id(thing) in self.seen or (member.route and not self._follows(member)):
                 continue
-            if route > self.limit:
-                self.passed_over = True
-                continue
-            if own_route >= Route.CAPTURED and isinstance(thing, Owner) and self._owns_root(thing):
-                continue  # `lambda x: self.scale * x` does not make `self` a part of its own layer
-            self.found.append(Member(prefix + path, thing, route, module, attribute))
+            member.path, member.route = prefix + member.path, member.route or route_here
+            self.found.append(member)
             if isinstance(thing, Owner):
-                self.enter(thing, f"{prefix}{path}.", route)
+                self.enter(thing, f"{member.path}.", member.route)
             elif not self.repeats:
                 self.seen.add(id(thing))
         if self.repeats:
             self.seen.remove(id(module))
+
+    def _follows(self, member: Member) -> bool:
+        """Whether this pass takes a member whose route is not plain."""
+        if self.claimed.get(id(member.thing), member.route) < member.route:
+            return False
+        if member.route > self.limit:
+            self.passed_over = True
+            return False
+        # `lambda x: self.scale * x` does not make `self` a part of its own layer.
+        is_captured = member.route >= Route.CAPTURED and isinstance(member.thing, Owner)
+        return not (is_captured and self._owns_root(member.thing))
 
     def _owns_root(self, module: Owner) -> bool:
         search = _Search(module, False, False, Route.HELD, {})

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd import as_tensor, trees
+from autograd import Tensor, as_tensor, trees
 from nn.data import (
     Array,
     Inputs,
-    call_with,
     checked_inputs,
     row_count,
     rows_per_chunk,
@@ -18,11 +17,12 @@ from nn.data import (
 from nn.layers.common import whole_number
 from nn.module import Module
 from nn.module import evaluating as evaluating
+from nn.training.predictor import Predictor, Run, eagerly, predictor_of
 from nn.training.suiting import inputs_for, refuse_unknown_columns
 from nn.training.suiting import refuse_unless_module as refuse_unless_module
 
 # Images and sequences grow many times over inside a model, so fewer of them go at once.
-_TABLE_ROWS, _OTHER_ROWS = 1024, 64
+_TABLE_ROWS, _OTHER_ROWS = 1000, 64
 _MOST_BATCH_BYTES = 16 * 2**20
 
 
@@ -36,45 +36,53 @@ def predict(model: Module, x: Any, *, batch_size: int | None = None) -> Any:
     if batch_size is not None:
         batch_size = whole_number("batch_size", batch_size)
     refuse_unknown_columns(model, x)
-    return outputs(model, inputs_for(model, checked_inputs(x)), batch_size=batch_size)
+    inputs = inputs_for(model, checked_inputs(x))
+    return outputs(model, inputs, None, batch_size, predictor_of(model))
 
 
 def outputs(
-    model: Module, x: Inputs, rows: Array | None = None, batch_size: int | None = None
+    model: Module,
+    x: Inputs,
+    rows: Array | None = None,
+    batch_size: int | None = None,
+    predictor: Predictor | None = None,
 ) -> Any:
-    """The model applied to some or all rows of checked inputs."""
+    """The model applied to some or all rows of checked inputs; without a predictor, eagerly."""
     total = row_count(x) if rows is None else len(rows)
-    size = min(total, batch_size or _batch_size(x))
+    size = 1 if total == 1 else min(total, batch_size or _batch_size(x))
+    chosen: dict[int, Run] = {}  # by the number of rows, so that one call never changes its way
 
-    def run(start: int, stop: int) -> tuple[Any, list[Array]]:
-        part = slice(start, stop)
-        output = call_with(model, take_inputs(x, part if rows is None else rows[part]))
-        return output, _arrays(output, stop - start)
+    def run(start: int, stop: int) -> Any:
+        batch = take_inputs(x, slice(start, stop) if rows is None else rows[start:stop])
+        if (count := stop - start) not in chosen:
+            chosen[count] = predictor.choose(batch, total // size) if predictor else eagerly(model)
+        return chosen[count](batch)
 
-    with evaluating(model):
-        output, arrays = run(0, size)
-        # A recurrent layer's state is (layers, batch, features). Another batch size tells which.
-        is_unclear = size < total and any(a.shape[:-1] == (size, size) for a in arrays[1:])
-        axes = (
-            _batch_axes(run(0, size + 1)[1], size + 1) if is_unclear else _batch_axes(arrays, size)
-        )
-        results = [
-            np.empty((*a.shape[:axis], total, *a.shape[axis + 1 :]), a.dtype)
-            for a, axis in zip(arrays, axes, strict=True)
-        ]
-        for start in range(0, total, size):
-            stop = min(start + size, total)
-            arrays = run(start, stop)[1] if start else arrays
-            for result, array, axis in zip(results, arrays, axes, strict=True):
-                place = result[:, start:stop] if axis else result[start:stop]
-                if array.shape != place.shape:
-                    raise ValueError(
-                        f"the model must return one row for each row of x, but for "
-                        f"{stop - start} rows it returned shape {array.shape}"
-                    )
-                place[...] = array
+    first = run(0, size)
+    if isinstance(first, Tensor) and first.shape[:1] == (total,) == (size,):
+        return first.numpy()
+    arrays = _arrays(first, size)
+    axes = _batch_axes(arrays, size)
+    # A recurrent layer's state is (layers, batch, features). Another batch size tells which.
+    if size < total and any(array.shape[:-1] == (size, size) for array in arrays[1:]):
+        axes = _batch_axes(_arrays(run(0, size + 1), size + 1), size + 1)
+    results = [
+        np.empty((*array.shape[:axis], total, *array.shape[axis + 1 :]), array.dtype)
+        for array, axis in zip(arrays, axes, strict=True)
+    ]
+    for start in range(0, total, size):
+        stop = min(start + size, total)
+        arrays = _arrays(run(start, stop), stop - start) if start else arrays
+        for result, array, axis in zip(results, arrays, axes, strict=True):
+            place = result[:, start:stop] if axis else result[start:stop]
+            if array.shape != place.shape:
+                raise ValueError(
+                    f"the model must return one row for each row of x, but for {stop - start} "
+                    f"rows it returned shape {array.shape}"
+                )
+            place[...] = array
     filled = iter(results)
-    packed = trees.map_leaves(lambda leaf: None if leaf is None else next(filled), output)
+    packed = trees.map_leaves(lambda leaf: None if leaf is None else next(filled), first)
     return tuple(packed) if isinstance(packed, list) else packed
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import autograd
-from nn.data import Inputs, refuse_other_columns
+from nn.data import Inputs, column_names, refuse_other_columns
 from nn.layers.containers import Residual, Sequential
 from nn.layers.linear import Linear, Neuron
 from nn.layers.normalization import BatchNorm1d, Standardize
@@ -22,7 +22,7 @@ def refuse_unless_module(model: Any, function: str) -> None:
 
 def refuse_unknown_columns(model: Module, x: Any, *, only_reordered: bool = False) -> None:
     """Hold a table against the columns that `fit` saw, for this model or for its first part."""
-    for part in _first_parts(model):
+    for part in _first_parts(model) if column_names(x) else ():
         if part._columns:
             refuse_other_columns(part._columns, x, "x", only_reordered=only_reordered)
             return

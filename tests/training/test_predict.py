@@ -1,5 +1,9 @@
+import copy
+import gc
+import pickle
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +11,7 @@ import pytest
 
 import autograd
 import nn
+from nn.training.predictor import BATCHES_BEFORE_COMPILING
 
 
 @pytest.fixture
@@ -62,7 +67,7 @@ def test_a_model_may_keep_its_dropout_on():
 
     for model in ByTrain(nn.Dropout()), ByForward(nn.Dropout()):
         model[0].training = False
-        for _ in range(10):
+        for _ in range(BATCHES_BEFORE_COMPILING + 3):
             assert set(nn.predict(model, np.ones((1, 99)))[0]) == {0, 2}
         assert (model.training, model[0].training) == (True, False)
 
@@ -83,3 +88,69 @@ def test_outputs_keep_their_nesting_and_a_recurrent_state_its_layout(batch_size,
 def test_an_output_without_rows_is_refused():
     with pytest.raises(ValueError, match="one row for each row"):
         nn.predict(nn.Sequential(lambda x: x.sum(0)), np.ones((3, 2)))
+
+
+def warm(model, x):
+    """The outputs, once `predict` has seen this shape often enough to compile."""
+    for _ in range(BATCHES_BEFORE_COMPILING + 1):
+        found = nn.predict(model, x)
+    return found
+
+
+def test_a_warm_predict_follows_the_model_and_its_results_stay(data, fresh, fit):
+    model, x = fresh(activation="leaky_relu", dropout=0.5, batch_norm=True), data[0][:3]
+    first = warm(model, x)
+    kept = first.copy()
+    changes = [
+        lambda: fit(model, *data),
+        lambda: model.load_state_dict(fresh(dropout=0.5, batch_norm=True).state_dict()),
+        lambda: setattr(model[2], "negative_slope", 0.5),
+        lambda: model.append(nn.Softmax()),
+        lambda: model.astype(np.float64),
+        lambda: model.__setitem__(0, nn.Linear(4, 8)),
+    ]
+    for change in changes:
+        change()
+        expected = copy.deepcopy(model).eval()(x).data
+        np.testing.assert_allclose(nn.predict(model, x), expected, atol=1e-5)
+    np.testing.assert_array_equal(first, kept)
+    with nn.record(model) as outputs:
+        nn.predict(model, x)
+    assert outputs["0"].shape == (3, 8)
+
+
+def test_a_warm_predict_leaves_nothing_on_the_model_and_keeps_no_hold_on_it(data, fresh):
+    model, x = fresh(), data[0][:1]
+    before, fields = pickle.dumps(model), dict(vars(model))
+    found = warm(model, x)
+    assert (len(pickle.dumps(model)), vars(model)) == (len(before), fields)
+    twin = copy.copy(model)
+    twin.layers = [*twin.layers, lambda x: -x]
+    np.testing.assert_allclose(nn.predict(twin, x), -found, atol=1e-6)
+    weight = weakref.ref(model[0].weight)
+    del model, twin, fields
+    gc.collect()
+    assert weight() is None
+
+
+def test_a_warm_predict_repeats_each_effect_of_forward_once(capsys):
+    class Keeping(nn.Module):
+        def forward(self, x):
+            self.doubled = 2 * x
+            return x
+
+    seen, keeping = [], Keeping()
+    for layer in lambda x: seen.append(1) or x, lambda x: print("once") or x, keeping:
+        model = nn.Sequential(layer)
+        warm(model, [[1.0]])
+        nn.predict(model, [[5.0]])
+    assert len(seen) == capsys.readouterr().out.count("once") == BATCHES_BEFORE_COMPILING + 2
+    assert keeping.doubled.item() == 10
+
+
+def test_a_warm_predict_still_refuses_bad_rows():
+    model = nn.Embedding(3, 2)
+    found = warm(model, np.array([1]))
+    with pytest.raises(IndexError, match="from 0 to 2"):
+        nn.predict(model, np.array([3]))
+    np.testing.assert_array_equal(nn.predict(model, np.array([1])), found)

@@ -1,0 +1,62 @@
+"""Running a model on one batch: eagerly at first, and compiled once batches of its shape recur."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import autograd
+from nn.data import call_with
+from nn.module import Module, evaluating
+from nn.module.modes import observers
+
+Run: TypeAlias = Callable[[Any], Any]
+
+# A count and never a clock, so that a program gives the same numbers on every run.
+BATCHES_BEFORE_COMPILING = 20
+_MOST_SHAPES = 8  # that get a program; further ones run eagerly
+_MOST_SHAPES_COUNTED = 1000
+_MOST_PARAMETERS = 4_000_000  # since each program holds a copy of them
+
+
+def eagerly(model: Module) -> Run:
+    def run(batch: Any) -> Any:
+        with evaluating(model):
+            return call_with(model, batch)
+
+    return run
+
+
+class Predictor:
+    """Kept on its model, so that the programs go when the model does."""
+
+    def __init__(self, model: Module) -> None:
+        self._model, self._eager = model, eagerly(model)
+        self._compiled: Run | None = None
+        self._seen: Counter[Any] = Counter()
+        self._warm: dict[Any, Run] = {}
+
+    def choose(self, batch: Any, batches: int) -> Run:
+        """What is to run a batch like this one, in a call of `predict` with so many batches."""
+        if observers.get():  # `record` must see the layers run
+            return self._eager
+        arrays = batch.values() if type(batch) is dict else None
+        form = (batch.shape, batch.dtype) if arrays is None else tuple(x.shape for x in arrays)
+        return self._warm.get(form) or self._count(form, batches)
+
+    def _count(self, form: Any, batches: int) -> Run:
+        if len(self._seen) > _MOST_SHAPES_COUNTED:
+            self._seen.clear()
+        if self._seen[form] < BATCHES_BEFORE_COMPILING or len(self._warm) >= _MOST_SHAPES:
+            self._seen[form] += batches
+            return self._eager
+        if sum(parameter.size for parameter in self._model.parameters()) > _MOST_PARAMETERS:
+            return self._warm.setdefault(form, self._eager)
+        # It follows any change to the model, and runs eagerly if `forward` has side effects.
+        self._compiled = self._compiled or autograd.compile(self._eager, fallback=True)
+        return self._warm.setdefault(form, self._compiled)
+
+
+def predictor_of(model: Module) -> Predictor:
+    if (predictor := getattr(model, "_predictor", None)) is None:
+        object.__setattr__(model, "_predictor", predictor := Predictor(model))
+    return predictor
