@@ -133,10 +133,10 @@ def _fields(module: Module) -> dict[str, Any]:
 
 
 def _sorted_out(modules: list[Module], copies: dict[int, Any]) -> tuple[dict[int, Any], list[Any]]:
-    """The objects that a twin can share, by id, and those that lead to something it replaces."""
+    """What a twin takes for each object that needs no deep copy, by id, and those that need one."""
     things: dict[int, Any] = {}
     parents = defaultdict(list)
-    copied = []  # at first, the containers that `forward` might add to
+    logs = {}  # the modules' own containers, which `forward` might add to
     pending = deque((x, 0, True, False) for m in modules for x in _fields(m).values())
     while pending:
         thing, depth, is_own, in_library = pending.popleft()
@@ -150,16 +150,19 @@ def _sorted_out(modules: list[Module], copies: dict[int, Any]) -> tuple[dict[int
         route, items = contents(thing)
         if not is_own and (route is Route.UNNAMED or depth > MOST_OBJECTS_DEEP):
             continue
-        copied += [id(thing)] * is_own
+        if is_own and depth <= 1 and not isinstance(thing, tuple):
+            logs[id(thing)] = thing
         for item in (part for pair in items for part in pair if type(part) not in ATOMS):
             parents[id(item)].append(id(thing))
             pending.append((item, depth + 1, is_own, in_library or is_library))
-    leading, queue = set(), list(copies)
+    leading: set[int] = set()
+    queue = [*copies, *logs]
     while queue:
         fresh = set(parents[queue.pop()]) - leading
         leading |= fresh
         queue += fresh
-    shared = {key: things[key] for key in things.keys() - leading - set(copied)}
+    taken = things | {key: copy.copy(log) for key, log in logs.items()}
+    shared = {key: taken[key] for key in things.keys() - leading}
     return shared, [things[key] for key in reversed(things) if key in leading]
 
 

@@ -8,8 +8,15 @@ import numpy as np
 _MOST_NAMES_SHOWN = 12
 
 
+def has_keywords(x: Any) -> bool:
+    """Whether these are several inputs by name. One of SciPy's sparse formats is a dict too."""
+    return isinstance(x, Mapping) and not hasattr(x, "tocsr")
+
+
 def column_labels(data: Any) -> list[Any] | None:
-    """The columns of a DataFrame, an Arrow table or an array of records."""
+    """The columns of a DataFrame, an Arrow table, an array of records or a list of pandas rows."""
+    if isinstance(data, list) and data and hasattr(data[0], "iloc") and data[0].ndim == 1:
+        return list(data[0].index)
     for attribute in "column_names", "columns":
         if hasattr(type(data), attribute):
             return list(getattr(data, attribute))
@@ -21,7 +28,7 @@ def column_names(x: Any) -> dict[str, list[str]]:
     """The column names of each input that has some, by its keyword; a lone input's is ""."""
     if type(x) is np.ndarray and not x.dtype.names:
         return {}
-    inputs = x.items() if isinstance(x, Mapping) else [("", x)]
+    inputs = x.items() if has_keywords(x) else [("", x)]
     labels = ((keyword, column_labels(table)) for keyword, table in inputs)
     return {keyword: list(map(str, found)) for keyword, found in labels if found}
 

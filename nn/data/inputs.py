@@ -1,12 +1,13 @@
 """A model's inputs: one array, or a dict of them that `forward` takes by keyword."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from autograd import as_tensor
 from nn.data.arrays import Array, checked_array, refuse_other_lengths
+from nn.data.columns import has_keywords
 from nn.data.sources import Source, checked_source, take_rows
 
 Inputs: TypeAlias = Source | dict[str, Source]
@@ -16,7 +17,7 @@ def checked_inputs(x: Any, name: str = "x") -> Inputs:
     """Check one input or a dict of them, as `checked_source` does."""
     if isinstance(x, np.ndarray):
         return checked_array(x, name)
-    if not isinstance(x, Mapping):
+    if not has_keywords(x):
         return checked_source(x, name)
     if not x or not all(isinstance(keyword, str) for keyword in x):
         raise ValueError(

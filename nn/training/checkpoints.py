@@ -87,6 +87,8 @@ def write_checkpoint(
     parts = {"optimizer": optimizer.state_dict(), "random": {"state": autograd.random.get_state()}}
     if schedule is not None:
         parts["schedule"] = schedule.state_dict()
+    if outside := _outside(model, optimizer):
+        parts["outside"] = {key: tensor.numpy() for key, tensor in outside.items()}
     arrays = {}
     plain: dict[str, dict[str, Any]] = {}
     for part, state in {**parts, **more}.items():
@@ -97,6 +99,12 @@ def write_checkpoint(
             else:
                 plain[part][key] = value
     write_model(path, model, arrays, {"training": plain})
+
+
+def _outside(model: Module, optimizer: Optimizer) -> dict[str, Tensor]:
+    """What the optimizer trains beside the model, such as a loss's temperature, by its place."""
+    own = set(model.parameters())
+    return {str(at): x for at, x in enumerate(optimizer.parameters) if x not in own}
 
 
 class Checkpoint:
@@ -125,6 +133,8 @@ class Checkpoint:
         try:
             model.load_state_dict(state)
             optimizer.load_state_dict(self._optimizer)
+            for key, tensor in _outside(model, optimizer).items():
+                tensor.assign(self.parts.get("outside", {}).get(key, tensor.detach()))
             if schedule is not None:
                 schedule.load_state_dict(self.parts["schedule"])
             autograd.random.set_state(self._random)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import optim
-from autograd import as_tensor, trees
+from autograd import Tensor, as_tensor, trees
 from nn.data import Array, shaped_like
 from nn.module import evaluating
 from nn.training.checkpoints import Snapshot
@@ -93,12 +93,15 @@ class Loop:
     def _train(self, count: int, show: Callable[[], None]) -> None:
         """Take a snapshot, and train for at least one epoch and at most `count`."""
         history, done = self.history, len(self.history.loss)
+        known = set() if done else set(self.stepper.step.model.parameters())
         self._take_snapshot()
         deadline = time.monotonic() + _SECONDS_PER_SNAPSHOT
         is_last = False
         try:
             while not is_last:
                 loss, *penalty = self._epoch()
+                if not history.loss:
+                    self._refuse_new_parameters(known)
                 is_last = len(history.loss) + 1 == done + count or time.monotonic() > deadline
                 is_last |= self.stepper.backend == "eager"  # it may have just fallen back
                 if is_last:
@@ -136,6 +139,14 @@ class Loop:
             totals = [a + rows * b for a, b in zip(totals or (0.0, 0.0), sums, strict=False)]
             steps += batches
         return [total / len(self.batches.examples) for total in totals]
+
+    def _refuse_new_parameters(self, known: set[Tensor]) -> None:
+        for name, parameter in self.stepper.step.model.named_parameters():
+            if parameter not in known and parameter.requires_grad:
+                raise RuntimeError(
+                    f"forward made the parameter {name} after the optimizer was set up, so it "
+                    "would never be trained. Make it in __init__, or run the model once beforehand"
+                )
 
     def _require_finite(self, what: str, finite: bool) -> None:
         if not finite:

@@ -1,6 +1,7 @@
 """Scores to report while training. Any function of (prediction, target) arrays is one."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,16 @@ from nn.data import checked_pair, shaped_like
 from nn.losses import binary_cross_entropy, binary_cross_entropy_with_logits, logistic_loss
 
 
-def accuracy(prediction: Any, target: Any, *, threshold: float | None = None) -> float:
+def accuracy(
+    prediction: Any, target: Any, *, threshold: float | None = None, ignore_index: int = -100
+) -> float:
     """The share of labels that a model's outputs get right.
 
     With a column per class, the largest output is the answer; `target` is class indices or
     one-hot rows. With one output, or one per label, an output above `threshold` means the
     positive label (1, against 0 or −1). It is 0 unless given, which suits logits; pass 0.5 for
     probabilities. Outputs that could be either are refused. As a metric of `fit`, it takes the
-    threshold that goes with the loss.
+    threshold that goes with the loss. Class indices that equal `ignore_index` do not count.
     """
     scores, labels = checked_pair(prediction, target, ("prediction", "target"))
     labels = shaped_like(labels, scores)
@@ -26,7 +29,9 @@ def accuracy(prediction: Any, target: Any, *, threshold: float | None = None) ->
             raise ShapeError(
                 f"accuracy cannot pair outputs of shape {scores.shape} with labels {labels.shape}"
             )
-        return float(np.mean(scores.argmax(-1) == labels.reshape(scores.shape[:-1])))
+        labels = labels.reshape(scores.shape[:-1])
+        right = (scores.argmax(-1) == labels)[labels != ignore_index]
+        return float(right.mean()) if right.size else math.nan
     several = scores.ndim > 1 and scores.shape[-1] > 1
     if several and threshold is None and labels.min() >= 0 and np.allclose(labels.sum(-1), 1):
         return float(np.mean(scores.argmax(-1) == labels.argmax(-1)))
@@ -45,8 +50,11 @@ def accuracy(prediction: Any, target: Any, *, threshold: float | None = None) ->
 
 
 def suited_to(loss: Any, metric: Any) -> Any:
-    """`accuracy` with the threshold that one of our two-class losses implies."""
+    """`accuracy` with the threshold, or the label to ignore, that one of our losses implies."""
     function = getattr(loss, "func", loss)  # inside a `functools.partial`
+    ignored = getattr(loss, "keywords", {}).get("ignore_index")
+    if metric is accuracy and ignored is not None:
+        return functools.partial(accuracy, ignore_index=ignored)
     if metric is accuracy and function is binary_cross_entropy:
         return functools.partial(accuracy, threshold=0.5)
     if metric is accuracy and function in (binary_cross_entropy_with_logits, logistic_loss):

@@ -55,7 +55,8 @@ def outputs(
     def run(start: int, stop: int) -> Any:
         batch = take_inputs(x, slice(start, stop) if rows is None else rows[start:stop])
         if (count := stop - start) not in chosen:
-            chosen[count] = predictor.choose(batch, total // size) if predictor else eagerly(model)
+            way = predictor.choose(model, batch, total // size) if predictor else eagerly(model)
+            chosen[count] = way
         return chosen[count](batch)
 
     first = run(0, size)
@@ -76,9 +77,10 @@ def outputs(
         for result, array, axis in zip(results, arrays, axes, strict=True):
             place = result[:, start:stop] if axis else result[start:stop]
             if array.shape != place.shape:
+                hint = ". A recurrent layer needs batch_first=True" * (array.ndim == 3)
                 raise ValueError(
                     f"the model must return one row for each row of x, but for {stop - start} "
-                    f"rows it returned shape {array.shape}"
+                    f"rows it returned shape {array.shape}{hint}"
                 )
             place[...] = array
     filled = iter(results)

@@ -29,34 +29,37 @@ def eagerly(model: Module) -> Run:
 class Predictor:
     """Kept on its model, so that the programs go when the model does."""
 
-    def __init__(self, model: Module) -> None:
-        self._model, self._eager = model, eagerly(model)
+    def __init__(self) -> None:
         self._compiled: Run | None = None
         self._seen: Counter[Any] = Counter()
-        self._warm: dict[Any, Run] = {}
+        self._warm: dict[Any, Run | None] = {}
 
-    def choose(self, batch: Any, batches: int) -> Run:
+    def choose(self, model: Module, batch: Any, batches: int) -> Run:
         """What is to run a batch like this one, in a call of `predict` with so many batches."""
-        if observers.get():  # `record` must see the layers run
-            return self._eager
         arrays = batch.values() if type(batch) is dict else None
         form = (batch.shape, batch.dtype) if arrays is None else tuple(x.shape for x in arrays)
-        return self._warm.get(form) or self._count(form, batches)
+        if observers.get():  # `record` must see the layers run
+            return eagerly(model)
+        if form not in self._warm:
+            self._count(model, form, batches)
+        return self._warm.get(form) or eagerly(model)
 
-    def _count(self, form: Any, batches: int) -> Run:
+    def _count(self, model: Module, form: Any, batches: int) -> None:
         if len(self._seen) > _MOST_SHAPES_COUNTED:
             self._seen.clear()
         if self._seen[form] < BATCHES_BEFORE_COMPILING or len(self._warm) >= _MOST_SHAPES:
             self._seen[form] += batches
-            return self._eager
-        if sum(parameter.size for parameter in self._model.parameters()) > _MOST_PARAMETERS:
-            return self._warm.setdefault(form, self._eager)
-        # It follows any change to the model, and runs eagerly if `forward` has side effects.
-        self._compiled = self._compiled or autograd.compile(self._eager, fallback=True)
-        return self._warm.setdefault(form, self._compiled)
+        elif sum(parameter.size for parameter in model.parameters()) > _MOST_PARAMETERS:
+            self._warm[form] = None
+        else:
+            # It follows any change to the model, and runs eagerly if `forward` has side effects.
+            self._compiled = self._compiled or autograd.compile(eagerly(model), fallback=True)
+            self._warm[form] = self._compiled
 
 
 def predictor_of(model: Module) -> Predictor:
-    if (predictor := getattr(model, "_predictor", None)) is None:
-        object.__setattr__(model, "_predictor", predictor := Predictor(model))
-    return predictor
+    try:  # not `getattr`: a wrapper's `__getattr__` would hand over that of the model inside
+        return object.__getattribute__(model, "_predictor")  # type: ignore[no-any-return]
+    except AttributeError:
+        object.__setattr__(model, "_predictor", predictor := Predictor())
+        return predictor

@@ -85,3 +85,42 @@ def test_mistakes_are_named():
     outer.layer = model
     with pytest.raises(RuntimeError, match="through self"):
         nn.functional_call(outer, {"layer.bias": [0]}, X)
+
+
+def test_vmap_runs_an_ensemble_and_gives_each_examples_gradient(run):
+    models = [nn.MLP([2, 3, 1], batch_norm=True) for _ in range(3)]
+    named = [dict(model.named_parameters()) for model in models]
+    stacked = {key: np.stack([each[key].data for each in named]) for key in named[0]}
+    found = run(autograd.vmap(lambda weights: nn.functional_call(models[0], weights, X)))(stacked)
+    assert models[0][1].num_batches_tracked.item() == 0
+    np.testing.assert_allclose(found.data, [model(X).data for model in models], atol=1e-5)
+
+    layer = nn.Linear(2, 1)
+    slopes = autograd.grad(lambda weights, x: nn.functional_call(layer, weights, x).sum())
+    each = run(autograd.vmap(slopes, in_axes=(None, 0)))(dict(layer.named_parameters()), X)
+    np.testing.assert_allclose(each["weight"].data[:, 0], X, atol=1e-6)
+
+
+def test_loading_the_argument_of_grad_is_refused_and_changes_nothing():
+    layer = nn.Linear(2, 1)
+    before = layer.state_dict()
+
+    def output(bias):
+        layer.load_state_dict({"weight": [[1, 2]], "bias": bias})
+        return layer(X).sum()
+
+    with pytest.raises(RuntimeError, match="functional_call"):
+        autograd.grad(output)(np.ones(1))
+    np.testing.assert_equal(layer.state_dict(), before)
+
+
+def test_a_compiled_forward_runs_on_the_substitutes():
+    class Fast(nn.Linear):
+        @autograd.compile(backend="numpy")
+        def forward(self, x):
+            return super().forward(x)
+
+    model = Fast(1, 1, bias=False)
+    own = model([1.0]).item()
+    assert nn.functional_call(model, {"weight": [[3]]}, [1.0]).item() == 3
+    assert model([1.0]).item() == own

@@ -37,6 +37,7 @@ class OnlySlices:
 FORMS = {
     "sparse": lambda a: sparse.coo_matrix(a.reshape(len(a), -1)),
     "sparse booleans": lambda a: sparse.csr_array(a.reshape(len(a), -1).astype(bool)),
+    "sparse dict": lambda a: sparse.dok_array(a.reshape(len(a), -1)),
     "only slices": OnlySlices,
     "lists": lambda a: a.tolist(),
     "int64": lambda a: a.astype(np.int64),
@@ -200,6 +201,8 @@ def test_predict_and_a_later_fit_hold_a_table_to_the_columns_of_training(fresh, 
     for each in model, pickle.loads(pickle.dumps(model)), nn.Sequential(model, nn.Softmax()):
         with pytest.raises(ValueError, match=r"another order.*\['a', 'b', 'c'\]"):
             nn.predict(each, table[list("cba")])
+    with pytest.raises(ValueError, match="another order"):
+        nn.predict(model, [table[list("cba")].iloc[0]])
     with pytest.raises(ValueError, match=r"lacks \['b'\], and adds \['z'\]"):
         nn.predict(model, table.rename(columns={"b": "z"}))
     with pytest.raises(ValueError, match="another order"):

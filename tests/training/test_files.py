@@ -245,3 +245,15 @@ def test_the_text_in_a_checkpoint_does_not_grow_with_the_epochs(fit, path):
         return int.from_bytes(path.read_bytes()[:8], "little")
 
     assert header_length(2) + 50 > header_length(60)
+
+
+def test_a_checkpoint_holds_what_the_optimizer_trains_beside_the_model(data, fresh, fit, path):
+    def train(epochs, **options):
+        model, scale = fresh(), nn.Parameter(1.0)
+        optimizer = optim.Adam([*model.parameters(), scale], lr=0.1)
+        loss = lambda output, y: nn.cross_entropy(scale * output, y)  # noqa: E731
+        fit(model, *data, loss=loss, optimizer=optimizer, epochs=epochs, **options)
+        return scale.item()
+
+    train(2, checkpoint=path)
+    assert train(4, checkpoint=path, resume=True) == train(4) != 1

@@ -1,4 +1,6 @@
+import functools
 import gc
+import sys
 import weakref
 
 import numpy as np
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 import autograd
 import nn
 import optim
-from nn.training import stepping
+from nn.training import progress, stepping
 
 
 def test_fit_is_the_loop_that_one_would_write(data, fresh, fit, mode, assert_same):
@@ -258,6 +260,54 @@ def test_the_progress_bar(data, fresh, fit, capsys):
     last = capsys.readouterr().err.split("\r")[-1]
     assert "3/3" in last
     assert f"val_loss={history.val_loss[-1]:.4g}" in last
+
+
+def test_in_a_notebook_the_bar_is_not_an_error_and_says_when_it_compiles(
+    data, fresh, fit, capsys, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, "ipykernel", sys)
+    monkeypatch.setattr(progress, "SECONDS_OF_QUIET_COMPILING", 0)
+    fit(fresh(), *data, progress=True, backend="numpy")
+    shown, errors = capsys.readouterr()
+    assert "compiling" in shown and "compiling" not in shown.split("\r")[-1]
+    assert not errors
+
+
+def test_a_parameter_that_the_optimizer_cannot_know_is_refused(data, fit):
+    class Lazy(nn.Module):
+        def forward(self, x):
+            if not hasattr(self, "head"):
+                self.head = nn.Linear(4, 3)
+            return self.head(x)
+
+    model = nn.Sequential(nn.Linear(4, 4), Lazy())
+    with pytest.raises(RuntimeError, match=r"1\.head\.weight.*run the model once"):
+        fit(model, *data)
+    model(data[0])
+    assert len(fit(model, *data).loss) == 3
+
+
+def test_accuracy_leaves_out_the_labels_that_the_loss_ignores(data, fresh, fit):
+    (x, y), model = data, fresh()
+    loss = functools.partial(nn.cross_entropy, ignore_index=0)
+    history = fit(model, x, y, loss=loss, metrics=nn.accuracy)
+    outputs = nn.predict(model, x)
+    expected = np.mean((outputs.argmax(1) == y)[y > 0])
+    assert history.metrics["accuracy"][-1] == expected
+    assert nn.accuracy(outputs, np.where(y, y, -100)) == expected
+
+
+def test_a_failure_puts_back_a_buffer_that_forward_replaces(fit):
+    class Counting(nn.Linear):
+        def forward(self, x):
+            self.rows = self.rows + len(x)
+            return super().forward(x)
+
+    model = Counting(1, 2)
+    model.rows = autograd.Tensor(0.0)
+    with pytest.raises(ValueError, match="label"):
+        fit(model, [[1]] * 3, [0, 0, 2], batch_size=1, shuffle=False)
+    assert model.rows.item() == 0
 
 
 @pytest.mark.parametrize(

@@ -154,3 +154,18 @@ def test_a_warm_predict_still_refuses_bad_rows():
     with pytest.raises(IndexError, match="from 0 to 2"):
         nn.predict(model, np.array([3]))
     np.testing.assert_array_equal(nn.predict(model, np.array([1])), found)
+
+
+def test_a_wrapper_does_not_borrow_the_program_of_the_model_inside():
+    class Negated(nn.Module):
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __getattr__(self, name):
+            return getattr(vars(self)["inner"], name)
+
+        def forward(self, x):
+            return -self.inner(x)
+
+    inner = nn.Identity()
+    assert warm(inner, [[1.0]]) == -nn.predict(Negated(inner), [[1.0]]) == 1

@@ -169,6 +169,21 @@ MODELS = {
     "scalars": (lambda: nn.Neuron(4), (4,)),
     "no weights": (lambda: nn.Softmax(0), (4,)),
     "words": (lambda: nn.Sequential(nn.Embedding(3, 2, 0), nn.Flatten()), (4,)),
+    "LSTM": (lambda: nn.LSTM(2, 3, 2, batch_first=True, bidirectional=True), (4, 2)),
+    "RNN": (lambda: nn.RNN(2, 3, nonlinearity="relu", bias=False, batch_first=True), (4, 2)),
+    "cells": (lambda: nn.Sequential(nn.GRUCell(4, 3), nn.RNNCell(3, 3), nn.LSTMCell(3, 2)), (4,)),
+    "transformer": (lambda: nn.TransformerEncoderLayer(4, 2, 8, 0.1, autograd.gelu), (3, 4)),
+    "signals": (
+        lambda: nn.Sequential(nn.Conv1d(2, 2, 2, groups=2), nn.RMSNorm(3), nn.SiLU()),
+        (2, 4),
+    ),
+    "decoder": (
+        lambda: nn.Sequential(
+            *(nn.Unflatten(1, (1, 2, 2)), nn.Upsample(scale_factor=2), nn.ConvTranspose2d(1, 2, 2)),
+            *(nn.BatchNorm2d(2), nn.GELU(), nn.AvgPool2d(2), nn.AdaptiveAvgPool2d(1)),
+        ),
+        (4,),
+    ),
     "images": (lambda: nn.Sequential(nn.Conv2d(1, 2, 3, 1, "same"), nn.MaxPool2d(2)), (1, 4, 4)),
 }
 
@@ -253,7 +268,7 @@ def test_a_file_is_plain_safetensors_with_json(fresh, path, assert_same):
     assert read_file(path).records["model"]["layers"]["1"]["class"] == "ReLU"
 
 
-PLAIN = st.none() | st.booleans() | st.integers() | st.floats() | st.text("a\"é\0") | st.binary()
+PLAIN = st.none() | st.booleans() | st.integers() | st.floats() | st.text('a"é\0') | st.binary()
 NUMPY = st.sampled_from(
     [
         *(np.float32(0.1), np.uint64(2**64 - 1), np.True_, np.array(["a", "bc"])),
