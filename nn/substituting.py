@@ -97,7 +97,7 @@ def fresh_leaf(tensor: Tensor) -> Tensor:
 def twin_of(model: M, replace: Callable[[Tensor], Tensor] = fresh_leaf) -> tuple[M, dict[int, Any]]:
     """A twin with `replace(tensor)` for each of its tensors, and the copies by original id."""
     found = walk(model)
-    modules = [model, *[x.thing for x in found if isinstance(x.thing, Module)]]
+    modules: list[Module] = [model, *[x.thing for x in found if isinstance(x.thing, Module)]]
     tensors = [x for x in found if isinstance(x.thing, Tensor)]
     copies: dict[int, Any] = {id(x.thing): replace(x.thing) for x in tensors}
     copies |= {id(module): object.__new__(type(module)) for module in modules}
@@ -146,12 +146,13 @@ def _sorted_out(modules: list[Module], copies: dict[int, Any]) -> tuple[dict[int
         is_library = is_from_library(type(thing))
         if isinstance(thing, Module | Tensor) or (is_library and in_library):
             continue
-        is_own = is_own and isinstance(thing, list | tuple | dict | deque | set | SimpleNamespace)
+        is_own = is_own and isinstance(thing, list | dict | deque | set | SimpleNamespace)
         route, items = contents(thing)
         if not is_own and (route is Route.UNNAMED or depth > MOST_OBJECTS_DEEP):
             continue
-        if is_own and depth <= 1 and not isinstance(thing, tuple):
+        if is_own:
             logs[id(thing)] = thing
+        is_own = is_own and type(thing) in (dict, defaultdict, SimpleNamespace)  # of logs, by name
         for item in (part for pair in items for part in pair if type(part) not in ATOMS):
             parents[id(item)].append(id(thing))
             pending.append((item, depth + 1, is_own, in_library or is_library))

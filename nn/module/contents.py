@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from autograd import trees
-from nn.module.reading import globals_read
+from nn.module.reading import cached, globals_read
 
 ATOMS = {bool, int, float, str, bytes, type(None)}
 _OUR_PACKAGES = ("autograd", "nn", "optim")
@@ -74,14 +74,14 @@ def slots(thing: Any) -> Iterator[tuple[str, Any]]:
                     yield name, getattr(thing, name)
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def is_ours(kind: type, inherited: bool = True) -> bool:
     """Whether glassgrad defines this class, or one that it inherits from."""
     kinds = kind.__mro__ if inherited else (kind,)
     return any(str(each.__module__).partition(".")[0] in _OUR_PACKAGES for each in kinds)
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def is_from_library(kind: type) -> bool:
     """Whether this class belongs to an installed library, and is not a mere container."""
     if kind.__module__ in ("builtins", "types", "collections", "functools") or is_ours(kind):

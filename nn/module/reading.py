@@ -7,13 +7,19 @@ code can tell them apart: state is what a call may read before it has written it
 import dis
 import functools
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 _ONLY_FILLING = {"append", "appendleft", "extend", "insert", "add", "update", "clear"}
 _ENDINGS = ("RETURN_VALUE", "RETURN_CONST")
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def cached(function: F) -> F:
+    """Remember what was found out about a class or its code."""
+    return cast(F, functools.lru_cache(maxsize=1024)(function))
 
 
 def carries(kind: type, name: str) -> bool:
@@ -32,7 +38,7 @@ def names_written(kind: type) -> set[str]:
     return {step.argval for step in steps if step.opname == "STORE_ATTR"}
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def globals_read(code: CodeType) -> tuple[str, ...]:
     """The global variables that a function reads."""
     steps = (step for part in _with_inner(code) for step in _steps(part))
@@ -64,12 +70,12 @@ def _reached(kind: type) -> list[CodeType]:
     return found
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def _steps(code: CodeType) -> list[dis.Instruction]:
     return list(dis.get_instructions(code))
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def _reads(code: CodeType, receiver: str) -> dict[int, str]:
     """Each place that reads `self.name` or `getattr(self, "name")`, other than to add to it."""
     steps = [step for step in _steps(code) if step.opname not in ("COPY", "EXTENDED_ARG")]
@@ -89,7 +95,7 @@ def _start(step: dis.Instruction) -> Any:
     return step.positions and (step.positions.lineno, step.positions.col_offset)
 
 
-@functools.lru_cache(maxsize=1024)
+@cached
 def _follow(
     kind: type, code: CodeType, name: str, callers: tuple[CodeType, ...] = ()
 ) -> tuple[bool, bool]:

@@ -146,7 +146,7 @@ def _late_place(
 def _put(owner: Owner, path: str, value: Tensor) -> None:
     attribute, _, text = path.partition(".")
     if not holds_state(holder := vars(owner).get(attribute)) and not isinstance(holder, Tensor):
-        owner._left_by_forward |= {attribute}
+        vars(owner)["_left_by_forward"] = owner._left_by_forward | {attribute}
     if not text:
         vars(owner)[attribute] = value
     elif isinstance(holder, list):

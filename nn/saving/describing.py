@@ -4,7 +4,6 @@ A record has an entry for each layer, by path. `acts_as` and `settings` say what
 and `load` compares those. A built-in layer's entry also has the `attributes` to rebuild it from.
 """
 
-import functools
 import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
@@ -17,7 +16,7 @@ from nn.layers.containers import Sequential
 from nn.module import Module, Parameter
 from nn.module.contents import ATOMS, is_ours
 from nn.module.members import holds_state, walk
-from nn.module.reading import names_used, names_written
+from nn.module.reading import cached, names_used, names_written
 from nn.module.state import named_state
 from nn.saving.values import encode
 
@@ -101,13 +100,13 @@ def _entry(layer: Module, refer: Callable[[Any], Entry]) -> Entry:
     return entry
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _arguments(kind: type) -> list[str]:
     """What the constructor of the nearest built-in class takes."""
     return list(inspect.signature(next(filter(is_built_in, kind.__mro__))).parameters)
 
 
-@functools.lru_cache(maxsize=256)
+@cached
 def _names_in_class(kind: type) -> set[str]:
     members = (
         x for base in kind.__mro__ if not issubclass(Module, base) for x in vars(base).values()

@@ -91,7 +91,7 @@ def _read(path: FilePath) -> tuple[dict[str, Array], dict[str, str]]:
             metadata = file.metadata() or {}
         if len(arrays) < len(kinds):
             with open(source, "rb") as whole:
-                stored = safetensors.deserialize(whole.read())
+                stored = safetensors.deserialize(whole.read())  # type: ignore[no-untyped-call]
             arrays |= {key: _from_bfloat16(raw) for key, raw in stored if raw["dtype"] == "BF16"}
     except safetensors.SafetensorError as error:
         raise ValueError(
