@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -110,13 +111,13 @@ class Tensor:
             if dtype is None:
                 self._value = elementwise.floating(self)._value
             self.requires_grad = True
-        self.name = name
+        self.name: str | None = name
 
     def _start(self, value: Value) -> None:
         """Begin as a leaf."""
-        self._own_value, self._own_grad, self._own_requires_grad = value, None, False
-        self.name: str | None = None
-        self.serial = next_serial()
+        self._own_value, self._own_requires_grad = value, False
+        self._own_grad: Tensor | None = None
+        self.name, self.serial = None, next_serial()
         # How it was made. Tensors point only at their inputs, so a graph has no cycles.
         self.primitive: Primitive | None = None
         self.inputs: tuple[Any, ...] = ()  # tensors and plain numbers
@@ -180,13 +181,9 @@ class Tensor:
         """Whether the graph ends here."""
         return self.primitive is None
 
-    @property
-    def shape(self) -> Shape:
-        return self._own_value.shape  # type: ignore[no-any-return]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self._value.dtype  # type: ignore[no-any-return]
+    shape: Shape = conversions.attribute(attrgetter("_own_value.shape"))
+    ndim: int = conversions.attribute(attrgetter("_own_value.ndim"))
+    dtype: np.dtype[Any] = conversions.attribute(attrgetter("_value.dtype"))
 
     # Each operator is a primitive.
     _record = staticmethod(record)
@@ -235,7 +232,6 @@ class Tensor:
     mT: Tensor = conversions.attribute(shapes.matrix_transpose)
 
     # As Python and NumPy see it.
-    ndim: int = conversions.attribute(conversions.ndim)
     size: int = conversions.attribute(conversions.size)
     strides: Shape = conversions.attribute(conversions.strides)
     numpy, item, tolist = conversions.numpy, conversions.item, conversions.tolist

@@ -1,5 +1,6 @@
 """The NumPy values inside tensors. They are never written to, so a graph can safely keep them."""
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +24,7 @@ def private_value(data: Any, dtype: DTypeLike | None = None) -> Value:
     return array.astype(own if dtype is None else held_dtype(dtype), copy=False)[()]
 
 
+@functools.cache
 def held_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     """The dtype that a tensor uses for this one. float16 would overflow at 256², so it widens."""
     dtype = np.dtype(dtype)

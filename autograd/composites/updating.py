@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from autograd.mode import NUMPY, current_mode, no_grad
 from autograd.tensor import Tensor
 
@@ -29,7 +31,16 @@ def update_each(
                         "one value, mind the comma: `return (w - lr * g,)`"
                     )
                 for tensor, result in zip(row, results, strict=False):
-                    tensor.assign(result)
+                    _store(tensor, result)
+
+
+def _store(tensor: Tensor, result: Any) -> None:
+    old = tensor._value
+    if type(result) is np.ndarray and (result.shape, result.dtype) == (old.shape, old.dtype):
+        result.flags.writeable = False  # the rule made it, so it needs no copy, only a lock
+        tensor._value = result[()]
+    else:
+        tensor.assign(result)
 
 
 def _as_float(x: Tensor) -> Any:

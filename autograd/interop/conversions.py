@@ -27,6 +27,10 @@ class StandIn:
     dtype: np.dtype[Any]
     example: Value  # numbers to print
 
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
     def item(self, *args: object, **kwargs: object) -> NoReturn:
         """Raise, saying why there is no one value."""
         raise NotImplementedError
@@ -42,11 +46,6 @@ def shown(value: Value) -> NDArray[Any]:
 
 def attribute(getter: Callable[[Tensor], Any]) -> Any:
     return property(getter)
-
-
-def ndim(x: Tensor) -> int:
-    """The number of axes."""
-    return len(x.shape)
 
 
 def size(x: Tensor) -> int:

@@ -19,7 +19,7 @@ def _where(condition: Value, a: Value, b: Value) -> Value:
 
 
 def has_nan(x: Value) -> bool:
-    return np.count_nonzero(x != x) > 0
+    return bool(np.count_nonzero(x != x))
 
 
 def _chain(g: Value, local: Value) -> Value:
