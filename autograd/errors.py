@@ -7,7 +7,7 @@ import warnings
 from types import FrameType, ModuleType
 from typing import Any
 
-from autograd.primitive import PRIMITIVES
+from autograd.primitive import PRIMITIVES, Primitive
 
 OUR_PACKAGES = frozenset({"autograd", "nn", "optim"})
 
@@ -57,7 +57,7 @@ def warn_once(message: str) -> None:
 
 def explained(error: ValueError, node: Any) -> ValueError:
     """NumPy's complaint about shapes, with the operation and the shapes named."""
-    primitive = node.primitive
+    primitive: Primitive = node.primitive
     is_ours = PRIMITIVES.get(primitive.name) is primitive and primitive.name != "require"
     is_about_shapes = not primitive.elementwise or "broadcast" in str(error)
     if not (is_ours and is_about_shapes and type(error) is ValueError):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from autograd.backprop import Watcher, backpropagate
-from autograd.interop.blocks import reusable
+from autograd.interop.blocks import Setting, reusable
 from autograd.values import Value
 
 if TYPE_CHECKING:
@@ -60,24 +59,19 @@ _mode = ContextVar("mode", default=Mode())  # noqa: B039 (a tuple cannot change)
 current_mode = _mode.get
 
 
-@contextmanager
-def changed_mode(**changes: Any) -> Iterator[None]:
+def changed_mode(**changes: Any) -> Setting:
     """Set some of the switches for the length of a `with` block."""
-    token = _mode.set(current_mode()._replace(**changes))
-    try:
-        yield
-    finally:
-        _mode.reset(token)
+    return Setting(_mode, current_mode()._replace(**changes))
 
 
 @reusable
-def no_grad() -> AbstractContextManager[None]:
+def no_grad() -> Setting:
     """Compute without recording a graph. Use it in `with`, or as the decorator `@no_grad()`."""
     return changed_mode(grad_enabled=False, no_grad_since=next_serial())
 
 
 @reusable
-def enable_grad() -> AbstractContextManager[None]:
+def enable_grad() -> Setting:
     """Record a graph again, inside `no_grad`."""
     return changed_mode(grad_enabled=True, no_grad_since=0)
 

@@ -6,19 +6,15 @@ primitives, so the same rule runs on NumPy values and on tensors. A rule may ign
 and dtypes: the walk in `backprop.py` restores both.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from typing import Any, TypeAlias, TypeVar, overload
 
 from autograd.values import Value
 
-if TYPE_CHECKING:
-    from autograd.tensor import Tensor
-
+V = TypeVar("V")
 Rule: TypeAlias = Callable[..., Value]
-PRIMITIVES: dict[str, Primitive] = {}  # those that are built in
+PRIMITIVES: dict[str, "Primitive"] = {}  # those that are built in
 
 
 @dataclass(eq=False, repr=False)
@@ -32,9 +28,9 @@ class Primitive:
     expands: bool = False  # `forward` is itself written in primitives
 
     @overload
-    def __call__(self, first: Tensor, /, *others: Any, **settings: Any) -> Tensor: ...
+    def __call__(self, first: V, /, *others: Any, **settings: Any) -> V: ...
     @overload
-    def __call__(self, /, *operands: Any, **settings: Any) -> Value: ...
+    def __call__(self, /, *operands: Any, **settings: Any) -> Any: ...
     def __call__(self, /, *operands: Any, **settings: Any) -> Any:
         """With a tensor among the operands, record the operation. On bare values, just compute."""
         for operand in operands:

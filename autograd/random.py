@@ -7,8 +7,7 @@ compiled function draws afresh on each call, and draws just what eager mode woul
 import math
 import operator
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -17,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from autograd.composites.assignment import as_users
 from autograd.composites.shapes import as_shape
-from autograd.interop.blocks import reusable
+from autograd.interop.blocks import Setting, reusable
 from autograd.primitives.noise import COUNTER_STEP, scramble
 from autograd.tensor import Tensor, as_tensor, wrap
 
@@ -56,14 +55,9 @@ if hasattr(os, "register_at_fork"):
 
 
 @reusable
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int) -> Setting:
     """Draw from a private stream in this block, leaving other code and other threads alone."""
-    token = _counter.set(_counter_at(_state_for(seed)))
-    try:
-        yield
-    finally:
-        _counter.reset(token)
+    return Setting(_counter, _counter_at(_state_for(seed)))
 
 
 def get_state() -> int:
@@ -83,11 +77,6 @@ def _bits(shape: int | Sequence[int]) -> Tensor:
     bits = scramble(counter + wrap(np.arange(1, count + 1, dtype=np.uint64) * COUNTER_STEP))
     counter.assign(counter + _counter_at(count * int(COUNTER_STEP)))
     return bits.reshape(shape)
-
-
-def new_counters(count: int) -> Tensor:
-    """The states of this many unrelated streams, one in each row."""
-    return _bits((count, 1))
 
 
 def bernoulli(probability: float, shape: int | Sequence[int] = ()) -> Tensor:
@@ -123,7 +112,8 @@ def categorical(logits: Any, axis: int = -1) -> Tensor:
     logits = as_tensor(logits).detach()
     # With Gumbel's noise added, the largest logit has just that distribution.
     noise = -(-uniform(logits.shape).clip(2.0**-54).log()).log()
-    return (logits + noise).argmax(axis)
+    noisy: Tensor = logits + noise
+    return noisy.argmax(axis)
 
 
 def permutation(count: int) -> NDArray[np.int64]:

@@ -21,13 +21,12 @@ def private_value(data: Any, dtype: DTypeLike | None = None) -> Value:
     own = held_dtype(array.dtype)
     if dtype is None and own.kind != "b" and isinstance(data, int | list | tuple | range):
         dtype = np.float64
-    return array.astype(own if dtype is None else held_dtype(dtype), copy=False)[()]
+    return array.astype(own if dtype is None else held_dtype(np.dtype(dtype)), copy=False)[()]
 
 
 @functools.cache
-def held_dtype(dtype: DTypeLike) -> np.dtype[Any]:
+def held_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype that a tensor uses for this one. float16 would overflow at 256², so it widens."""
-    dtype = np.dtype(dtype)
     if dtype.kind not in "fiub":
         raise TypeError(f"a tensor holds real numbers or booleans, not {dtype}; convert it first")
     return np.dtype(np.float32 if dtype.type is np.float16 else dtype.type)

@@ -1,6 +1,7 @@
 """Warnings for the usual mistakes in a training loop."""
 
 from collections.abc import Sequence
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from autograd import Tensor, warn_once
@@ -9,7 +10,7 @@ from autograd import Tensor, warn_once
 _spent: WeakKeyDictionary[object, Tensor] = WeakKeyDictionary()
 
 
-def check_gradients(optimizer: object, gradients: Sequence[Tensor | None]) -> None:
+def check_gradients(optimizer: Any, gradients: Sequence[Tensor | None]) -> None:
     """Look at the gradients that a step is about to use."""
     found = next((g for g in gradients if g is not None), None)
     if found is None:
@@ -18,7 +19,7 @@ def check_gradients(optimizer: object, gradients: Sequence[Tensor | None]) -> No
             "loss.backward(), then step(), and give the optimizer the parameters of this model"
         )
         return
-    if isinstance(found.data, Tensor):  # it is being compiled, and stands for every call's
+    if isinstance(optimizer.lr, Tensor):  # it is being compiled, and stands for every call's
         return
     spent, _spent[optimizer] = _spent.get(optimizer), found
     # When `backward()` adds to a gradient, the sum keeps the serial of the first term.

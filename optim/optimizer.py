@@ -24,6 +24,8 @@ class Optimizer:
 
     state_names: ClassVar[tuple[str, ...]] = ()  # arrays kept for each parameter, starting at zero
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `state_dict` saves
+    _chosen_lr: Tensor | None = None
+    _schedule_kinds: frozenset[str] = frozenset()  # of the schedules that were made for it
 
     def __init__(self, params: Parameters, lr: float) -> None:
         self.parameters = distinct_leaves(params)
@@ -36,7 +38,7 @@ class Optimizer:
         ]
         self._steps = Tensor(np.zeros(len(self.parameters)))
         self._in_step = True  # while the counts are equal, one of them serves for all
-        self._lr = Tensor(0.0)
+        self._lr, self._chosen_lr = Tensor(0.0), Tensor(0.0)  # now, and as the user last set it
         self.lr = lr
 
     def update(self, *args: Any, **kwargs: Any) -> Sequence[Array]:
@@ -54,6 +56,11 @@ class Optimizer:
 
     @lr.setter
     def lr(self, rate: Any) -> None:
+        self._set_rate(rate)
+        if self._chosen_lr is not None:
+            self._chosen_lr.assign(rate)
+
+    def _set_rate(self, rate: Any) -> None:
         rate = autograd.as_tensor(rate)
         autograd.require((rate >= 0) & rate.isfinite(), "lr must be at least 0 and finite")
         self._lr.assign(rate)

@@ -25,6 +25,15 @@ class Schedule:
         self.optimizer = optimizer
         self._steps = Tensor(0.0)
 
+    def _start_afresh(self) -> None:
+        """A second one of this kind, as when a cell is run again, goes back to the user's rate."""
+        optimizer, kind = self.optimizer, type(self).__name__
+        if kind in optimizer._schedule_kinds and optimizer._chosen_lr is not None:
+            optimizer._set_rate(optimizer._chosen_lr)
+        optimizer._schedule_kinds |= {kind}
+        if optimizer.lr == 0:
+            raise ValueError(f"{kind} scales the rate that it finds, which is 0. Set optimizer.lr")
+
     def next_rate(self, lr: Any, t: Tensor) -> Any:
         """The rate after the t-th call of `step()`, given the rate before it."""
         raise NotImplementedError(f"{type(self).__name__} needs a next_rate method")
@@ -32,7 +41,7 @@ class Schedule:
     def step(self) -> None:
         """Move the optimizer's rate on by one step."""
         t = self._steps + 1
-        self.optimizer.lr = self.next_rate(self.optimizer.lr, t)
+        self.optimizer._set_rate(self.next_rate(self.optimizer.lr, t))
         self._steps.assign(t)
 
     def state_dict(self) -> dict[str, Any]:
@@ -85,6 +94,7 @@ class CosineAnnealingLR(Schedule):
         super().__init__(optimizer)
         self.T_max = whole_and_positive("T_max", T_max)
         self.eta_min = in_range("eta_min", eta_min)
+        self._start_afresh()
 
     def next_rate(self, lr: Any, t: Tensor) -> Any:
         t = autograd.minimum(t, self.T_max)
@@ -108,7 +118,8 @@ class WarmupLR(Schedule):
             raise ValueError("`then` must be another kind of schedule, on the same optimizer")
         self.warmup_steps = whole_and_positive("warmup_steps", warmup_steps)
         self.then = then
-        optimizer.lr /= self.warmup_steps
+        self._start_afresh()
+        optimizer._set_rate(optimizer.lr / self.warmup_steps)
 
     def next_rate(self, lr: Any, t: Tensor) -> Any:
         since = autograd.maximum(t - self.warmup_steps + 1, 1)

@@ -91,7 +91,7 @@ def set_requires_grad(x: Tensor, wanted: bool) -> None:
 def accumulated(leaf: Tensor, gradient: Tensor) -> Tensor:
     """What a leaf's `.grad` becomes when `backward()` brings it this gradient."""
     if (earlier := leaf._grad) is None:
-        return shaped_like(leaf, gradient)  # type: ignore[no-any-return]
+        return shaped_like(leaf._value, gradient)  # type: ignore[no-any-return]
     total = as_users(shaped_like(leaf, earlier + gradient))
     total.serial = earlier.serial  # by this, an optimizer can tell that zero_grad was forgotten
     return total

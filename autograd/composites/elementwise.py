@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def astype(x: Tensor, dtype: DTypeLike) -> Tensor:
     """The same values in another dtype. Only a floating-point result keeps the gradient."""
-    held = held_dtype(dtype)
+    held = held_dtype(np.dtype(dtype))
     if x.dtype == held:
         return x
     result = each.astype(x if held.kind == "f" else logic.detach(x), dtype=held)

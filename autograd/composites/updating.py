@@ -1,10 +1,12 @@
 """Applying one update to many tensors, as optimizers do."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
+from autograd.errors import OUR_PACKAGES
 from autograd.mode import NUMPY, current_mode, no_grad
 from autograd.tensor import Tensor
 
@@ -16,15 +18,15 @@ def update_each(
 
     A row of None is skipped. The results go to the row's first tensors; any left over, such as a
     gradient, are only read. Each of `numbers` is a scalar, or a vector with an element per row, and
-    reaches the rule as a Python float would. The rule gets copies of the row: NumPy arrays, or
+    reaches the rule as a Python float would. The rule gets the row as NumPy arrays, or as
     tensors under `compile` and `detect_anomaly`.
     """
-    copy = Tensor.numpy if current_mode().interpreter is NUMPY else Tensor.detach
+    handed = Tensor.detach if current_mode().interpreter is not NUMPY else _array_for(rule)
     with no_grad():
         columns = [map(_as_float, x) if x.ndim else [_as_float(x)] * len(rows) for x in numbers]
         for row, *floats in zip(rows, *columns, strict=True):
             if row is not None:
-                results = rule(*floats, *map(copy, row))
+                results = rule(*floats, *map(handed, row))
                 if not isinstance(results, tuple | list) or len(results) > len(row):
                     raise TypeError(
                         "an update returns a tuple of the new values, the parameter's first. For "
@@ -34,11 +36,16 @@ def update_each(
                     _store(tensor, result)
 
 
+def _array_for(rule: Callable[..., Any]) -> Callable[[Tensor], Any]:
+    """A user's rule may write into its arguments, as `w -= lr * g` does, so it gets copies."""
+    is_ours = str(getattr(rule, "__module__", "")).partition(".")[0] in OUR_PACKAGES
+    return attrgetter("_value") if is_ours else Tensor.numpy
+
+
 def _store(tensor: Tensor, result: Any) -> None:
     old = tensor._value
     if type(result) is np.ndarray and (result.shape, result.dtype) == (old.shape, old.dtype):
-        result.flags.writeable = False  # the rule made it, so it needs no copy, only a lock
-        tensor._value = result[()]
+        tensor._value = result[()]  # the rule made it, so it needs no copy
     else:
         tensor.assign(result)
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import AbstractContextManager
 from contextvars import Context, ContextVar, copy_context
 from typing import Any, ParamSpec, TypeVar, cast
@@ -10,6 +10,19 @@ from typing import Any, ParamSpec, TypeVar, cast
 P = ParamSpec("P")
 F = TypeVar("F", bound=Callable[..., Any])
 _entered: ContextVar[tuple[Any, ...]] = ContextVar("entered", default=())
+
+
+class Setting:
+    """Gives a context variable a value for the length of one `with` block."""
+
+    def __init__(self, variable: ContextVar[Any], value: Any) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *exception: object) -> None:
+        self._variable.reset(self._token)
 
 
 class Block:
@@ -24,10 +37,12 @@ class Block:
         _entered.set((*_entered.get(), (self, manager)))
 
     def __exit__(self, *exception: Any) -> None:
-        entered = list(_entered.get())
-        own = [at for at, (block, _) in enumerate(entered) if block is self]
-        _, manager = entered.pop(own[-1])
-        _entered.set(tuple(entered))
+        entered = _entered.get()
+        at = len(entered) - 1
+        while entered[at][0] is not self:  # a generator may have left another block open
+            at -= 1
+        manager = entered[at][1]
+        _entered.set(entered[:at] + entered[at + 1 :])
         manager.__exit__(*exception)
 
     def __call__(self, function: F) -> F:
@@ -40,10 +55,11 @@ class Block:
                 return await function(*args, **kwargs)
 
         # Between its steps a generator's caller runs, and must be outside the block.
-        def generator(*args: Any, **kwargs: Any) -> Iterator[Any]:
+        def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             (context := copy_context()).run(self.__enter__)
             try:
-                return (yield from _Within(context, function(*args, **kwargs)))
+                steps: Any = _Within(context, function(*args, **kwargs))
+                return (yield from steps)
             finally:
                 context.run(self.__exit__, None, None, None)
 
@@ -77,9 +93,9 @@ class _Within:
     """A generator, or something to await, whose every step runs in a context of its own."""
 
     def __init__(self, context: Context, steps: Any) -> None:
-        self.send, self.throw, self.close = (
-            functools.partial(context.run, step) for step in (steps.send, steps.throw, steps.close)
-        )
+        self.send: Any = functools.partial(context.run, steps.send)
+        self.throw: Any = functools.partial(context.run, steps.throw)
+        self.close: Any = functools.partial(context.run, steps.close)
 
     def __iter__(self) -> Any:
         return self

@@ -3,6 +3,8 @@
 from autograd.primitive import PRIMITIVES, Primitive
 from autograd.primitives import (
     convolution,
+    decompositions,
+    determinants,
     elementwise,
     gathering,
     linear_systems,
@@ -23,6 +25,8 @@ __all__ = [
     "Shape",
     "Value",
     "convolution",
+    "decompositions",
+    "determinants",
     "elementwise",
     "gathering",
     "linear_systems",

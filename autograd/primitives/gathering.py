@@ -5,7 +5,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from autograd.primitive import Primitive, define
 from autograd.primitives import reductions
-from autograd.primitives.shapes import broadcast_to
 from autograd.values import Shape, Value
 
 
@@ -33,7 +32,7 @@ def _pick_sum(x: Value, index: Value, *, divisor: float) -> Value:
 
 
 def _pick_sum_rule(g: Value, out: Value, x: Value, index: Value, *, divisor: float) -> Value:
-    shares = broadcast_to(g / divisor, shape=index.shape)
+    shares = np.ones(index.shape, x.dtype) * (g / divisor)
     return scatter(shares, np.arange(len(x)), index, shape=x.shape)
 
 

@@ -67,6 +67,7 @@ min = define(
 argmax = define("argmax", lambda x, axis: x.argmax(axis))
 argmin = define("argmin", lambda x, axis: x.argmin(axis))
 argsort = define("argsort", lambda x, axis: x.argsort(axis, kind="stable"))
+searchsorted = define("searchsorted", lambda table, x: np.searchsorted(table, x, "right"))
 
 
 def _flip(x: Value, axis: int) -> Value:

@@ -1,11 +1,14 @@
-"""The error function, which NumPy lacks, as two polynomials."""
+"""Functions that NumPy lacks: the error function, as two polynomials, and SciPy's log Γ."""
 
 import functools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from autograd.errors import import_extra
+from autograd.primitive import Primitive
 from autograd.primitives.elementwise import chain, elementwise, exp, where
 from autograd.values import Value
 
@@ -31,8 +34,9 @@ def _tail_coefficients(degree: int) -> list[float]:
     def smooth(u: Value) -> Value:
         return [_scaled_erfc(3 / t - 3) / t for t in (u + 1) / 2]
 
-    series = np.polynomial.chebyshev.chebinterpolate(lambda u: np.array(smooth(u)), degree)
-    return [float(term) for term in np.polynomial.chebyshev.cheb2poly(series)]
+    chebyshev: Any = np.polynomial.chebyshev
+    series = chebyshev.chebinterpolate(lambda u: np.array(smooth(u)), degree)
+    return [float(term) for term in chebyshev.cheb2poly(series)]
 
 
 @np.errstate(over="ignore")  # x² may be infinite, and exp(−inf) is the right answer
@@ -57,4 +61,15 @@ erf = elementwise(
 # 1 − erf(x), which keeps its digits where it is tiny.
 erfc = elementwise(
     "erfc", _erfc, lambda g, out, x: chain(g, -_SLOPE_AT_ZERO * exp(-x * x)), expands=True
+)
+
+
+def _log_gamma(x: Value, *, order: int) -> Value:
+    special = import_extra("scipy.special", "The gamma function")
+    return np.asarray(special.polygamma(order - 1, x) if order else special.gammaln(x), x.dtype)[()]
+
+
+# The derivative of log|Γ(x)| of this order. The first is the digamma function.
+log_gamma: Primitive = elementwise(
+    "log_gamma", _log_gamma, lambda g, out, x, order: chain(g, log_gamma(x, order=order + 1))
 )

@@ -13,7 +13,15 @@ import numpy as np
 from autograd.composites.shapes import broadcast_to, moveaxis, stack
 from autograd.errors import ShapeError
 from autograd.primitive import PRIMITIVES, Primitive
-from autograd.primitives import gathering, linear_systems, products, shapes
+from autograd.primitives import (
+    decompositions,
+    determinants,
+    gathering,
+    linear_systems,
+    products,
+    reductions,
+    shapes,
+)
 from autograd.tensor import Tensor, as_tensor
 from autograd.values import Shape
 
@@ -138,7 +146,7 @@ def _expanded(x: Any, axis: int) -> Any:
 
 
 def one_by_one(primitive: Primitive, *operands: Any, **settings: Any) -> Tensor:
-    """For a user's primitive, of which nothing is known."""
+    """What is left when nothing is known of a primitive, as of a user's."""
     examples = [
         [x.whole[at] if isinstance(x, Batch) else x for x in operands]
         for at in range(_count(operands))
@@ -146,13 +154,21 @@ def one_by_one(primitive: Primitive, *operands: Any, **settings: Any) -> Tensor:
     return stack([primitive(*example, **settings) for example in examples])
 
 
+def _search(primitive: Primitive, table: Any, x: Any) -> Tensor:
+    return (
+        one_by_one(primitive, table, x) if isinstance(table, Batch) else primitive(table, x.whole)
+    )
+
+
 _ALONG_AXIS = "sum mean mean_square max min argmax argmin argsort cumsum concatenate "
 _ALONG_AXIS += "softmax log_softmax logsumexp"
 _MOVES = "reshape transpose broadcast_to select place assemble"
+_ON_MATRICES = linear_systems.ON_MATRICES + determinants.ON_MATRICES + decompositions.ON_MATRICES
 _RULES: dict[Primitive, BatchRule] = {
     **{PRIMITIVES[name]: _along_axis for name in _ALONG_AXIS.split()},
     **{PRIMITIVES[name]: _move for name in _MOVES.split()},
-    **dict.fromkeys(linear_systems.ON_MATRICES, _on_matrices),
+    **dict.fromkeys(_ON_MATRICES, _on_matrices),
+    reductions.searchsorted: _search,
     **dict.fromkeys((products.matmul, products.chain_matmul), _product),
     **dict.fromkeys((gathering.gather, gathering.scatter), _indexed),
     gathering.windows: _windows,

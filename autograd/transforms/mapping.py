@@ -137,7 +137,7 @@ class _Mapper(Layered):
             return self.outer.read(tensor, slot)
         if self._own_counter is None:  # each example draws from a stream of its own
             with changed_mode(interpreter=self.outer):
-                self._own_counter = _Example(self, random.new_counters(self.count or 0))
+                self._own_counter = _Example(self, random._bits((self.count or 0, 1)))
         return self._own_counter
 
     def write(self, tensor: Tensor, slot: str, new: Any) -> None:

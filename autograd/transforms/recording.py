@@ -24,6 +24,7 @@ class Call:
         has_aux: bool = False,
         prepare: Callable[[Any], Any] | None = None,
     ) -> None:
+        self._aux: Any
         mode, self._start = current_mode(), next_serial()
         self._is_recording, self._positions = mode.grad_enabled, list(positions)
         self._chosen = {at: args[at] for at in self._positions}

@@ -1,6 +1,7 @@
 """Calls of every primitive, and NumPy expressions that users write. Several suites share them."""
 
 import math
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +53,15 @@ def _adjoint(linear, y, shape):
     """Of a linear function, from what it does to each unit array."""
     units = np.eye(math.prod(shape), dtype=y.dtype).reshape(-1, *shape)
     return np.array([(linear(unit) * y).sum() for unit in units]).reshape(shape)
+
+
+def _cofactors(a):
+    return np.cross(a[[1, 2, 0]], a[[2, 0, 1]])
+
+
+def _stacked_svd(a):
+    u, s, vt = np.linalg.svd(a, full_matrices=False)
+    return np.vstack([s, u, vt.T])
 
 
 def _with_math(function):
@@ -157,6 +167,16 @@ PRIMITIVE_CASES = {
     "det": [case(np.linalg.det, SQUARE)],
     "det_sign": [case(lambda a: np.sign(np.linalg.det(a)), -SQUARE)],
     "log_abs_det": [case(lambda a: np.log(abs(np.linalg.det(a))), -SQUARE)],
+    "cofactors": [case(_cofactors, SQUARE)],
+    "cofactor_change": [
+        case(lambda a, b: (_cofactors(a + b) - _cofactors(a - b)) / 2, SQUARE, DEFINITE / 9)
+    ],
+    "eigh": [case(lambda a: np.vstack(np.linalg.eigh(a)), DEFINITE)],
+    "svd": [case(_stacked_svd, x) for x in (SQUARE, A, A.T)],
+    "svd_rest": [case(lambda a: np.linalg.svd(a).Vh[2:].T, A)],
+    "pinv": [case(np.linalg.pinv, x, rtol=1e-15) for x in (A, A.T)],
+    "searchsorted": [case(lambda a, x: (a <= x[..., None]).sum(-1), np.sort(ROW), A)],
+    "log_gamma": [case(_with_math(math.lgamma), POSITIVE, order=0)] if find_spec("scipy") else [],
     "cholesky": [case(np.linalg.cholesky, DEFINITE)],
 }
 for _inputs, _names in _AS_IN_NUMPY:
@@ -188,7 +208,7 @@ EXPRESSIONS = [
     *[f"np.{name}([a, b])" for name in ("stack", "concatenate", "hstack", "vstack", "dstack")],
     *[f"np.{name}([v, -v])" for name in ("hstack", "vstack", "column_stack")],
     *[f"np.{name}(a, v)" for name in ("dot", "inner", "outer", "kron", "cross", "vecdot")],
-    *[f"np.{name}(a, v)" for name in ("matmul", "matvec", "append", "add.outer")],
+    *[f"np.{name}(a, v)" for name in ("matmul", "append", "add.outer")],
     *[f"np.{name}.reduce(a)" for name in ("add", "multiply", "maximum", "minimum", "logaddexp")],
     *[f"np.linalg.norm(a, {order})" for order in ("None", "'fro'", "1", "-1", "np.inf")],
     *[f"np.linalg.norm(a, {order}, 1)" for order in ("2", "1", "0", "3", "np.inf", "-np.inf")],
@@ -198,7 +218,7 @@ EXPRESSIONS = [
     *[f"np.stack(np.{call})" for call in ("split(c, 2, -1)", "hsplit(a, 3)", "vsplit(a, 2)")],
     *[f"np.stack(np.{call})" for call in ("meshgrid(v, a)", "broadcast_arrays(a, v)")],
     "np.hstack(np.array_split(a, [2, 2, 9], 1)[::-1])",
-    "np.stack(np.unstack(c, axis=1))",
+    *["np.stack(np.unstack(c, axis=1))"] * hasattr(np, "unstack"),
     "np.arccosh(p + 1)",
     "np.hypot(a, 2) + np.arctan2(-1, a)",
     "np.power(p, v) + 2**a + p**-1.5",
@@ -239,7 +259,7 @@ EXPRESSIONS = [
     "np.dot(a, c)",
     "np.dot(v[0], a)",
     "np.vdot(a, b)",
-    "np.vecmat(v, s)",
+    *["np.vecmat(v, s)", "np.matvec(a, v)"] * hasattr(np, "vecmat"),
     "np.tensordot(a, c)",
     "np.tensordot(c, a, ([1, 0], [1, 0]))",
     "np.polyval(v, a)",
@@ -249,6 +269,16 @@ EXPRESSIONS = [
     "np.linalg.det(c[:, :, :3])",
     "np.linalg.slogdet(s).logabsdet",
     "np.linalg.cholesky(d)",
+    "np.linalg.eigvalsh(s) + np.linalg.eigvalsh(s, 'U')",
+    "np.linalg.eigh(d).eigenvectors ** 2",
+    "np.linalg.svd(c, compute_uv=False) + np.linalg.svdvals(c)",
+    "np.linalg.svd(a).Vh ** 2 + np.linalg.svd(b.T).U ** 2",
+    "np.linalg.svd(c, full_matrices=False).Vh ** 2",
+    "np.linalg.pinv(c) + np.linalg.pinv(c, 0.5)",
+    "np.concatenate([np.linalg.lstsq(a.T, v)[n] for n in (0, 1, 3)])",
+    "np.linalg.lstsq(a, b)[0]",
+    *[f"np.linalg.norm(a, {order}, keepdims=True)" for order in ("2", "-2", "'nuc'")],
+    "np.interp(a, np.sort(v), p[0]) + np.interp(a, [-0.3, 0, 0.5], v, left=7, right=v[0])",
     "np.einsum('ij,jk,k', a, s, v)",
     "np.einsum('ii', s)",
     "np.einsum('...j,...jk->k...', a, c, optimize=True)",

@@ -1,5 +1,7 @@
 """One sweep over the table of primitives: values, and first and second derivatives."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -99,3 +101,54 @@ def test_whole_jacobians_to_second_order(name, case):
     floats = tuple(at for at, x in enumerate(case.inputs) if x.dtype.kind == "f")
     assert autograd.gradcheck(operation, *case.inputs)
     assert autograd.gradcheck(autograd.jacobian(operation, floats), *case.inputs)
+
+
+def differentiable(name, case):
+    floats = [at for at, x in enumerate(case.inputs) if x.dtype.kind == "f"]
+    return floats if PRIMITIVES[name].derivatives else []
+
+
+@every_case
+def test_jvp(name, case, run):
+    inputs, random = case.inputs, np.random.default_rng(0)
+    for at in [at for at, x in enumerate(inputs) if x.dtype.kind == "f" and name != "require"]:
+        direction = random.normal(size=inputs[at].shape)
+
+        def operation(x, at=at):
+            return apply(PRIMITIVES[name], *inputs[:at], x, *inputs[at + 1 :], **case.settings)
+
+        _, found = run(lambda x, v: autograd.jvp(operation, (x,), (v,)))(inputs[at], direction)
+        expected = 0
+        if at in differentiable(name, case):
+            expected = slope(case.expected, inputs, at, direction, 1e-6)
+        np.testing.assert_allclose(found, expected, 1e-6, 1e-6)
+
+
+@every_case
+def test_vmap(name, case):
+    """With each choice of inputs to map, it equals a loop, in its values and its gradients."""
+
+    def operation(*xs):
+        return apply(PRIMITIVES[name], *xs, **case.settings)
+
+    for axes in itertools.product([0, None], repeat=len(case.inputs)):
+        if 0 not in axes:
+            continue
+        inputs = [
+            x if axis is None else np.stack([x, x * 1.25 if x.dtype.kind == "f" else x[::-1]])
+            for x, axis in zip(case.inputs, axes, strict=True)
+        ]
+
+        def looped(*xs, axes=axes):
+            pairs = list(zip(map(autograd.as_tensor, xs), axes, strict=True))
+            examples = [[x if axis is None else x[at] for x, axis in pairs] for at in (0, 1)]
+            return autograd.stack([operation(*example) for example in examples])
+
+        mapped = autograd.vmap(operation, axes)
+        np.testing.assert_allclose(mapped(*inputs), looped(*inputs), 1e-12, 1e-12, strict=True)
+        for at in differentiable(name, case):
+            found, expected = (
+                autograd.grad(lambda *xs, f=f: f(*xs).sin().sum(), at)(*inputs)
+                for f in (mapped, looped)
+            )
+            np.testing.assert_allclose(found, expected, 1e-10, 1e-10)

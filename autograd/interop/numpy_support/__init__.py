@@ -13,7 +13,7 @@ import numpy as np
 
 from autograd.interop import trees
 from autograd.interop.conversions import StandIn, refuse_to_detach
-from autograd.interop.numpy_support import arranging, linear_algebra, statistics
+from autograd.interop.numpy_support import arranging, decompositions, linear_algebra, statistics
 from autograd.interop.numpy_support.ufuncs import UFUNC_METHODS, UFUNCS
 from autograd.interop.read_only import ITEM_WRITE
 from autograd.mode import current_mode
@@ -21,6 +21,7 @@ from autograd.primitives import Primitive
 from autograd.tensor import Tensor, as_operand, as_tensor, record
 
 FUNCTIONS = arranging.FUNCTIONS | linear_algebra.FUNCTIONS | statistics.FUNCTIONS
+FUNCTIONS |= decompositions.FUNCTIONS
 
 # These answer with truths, counts, places or text, so there is no gradient to lose.
 _QUESTIONS: set[Any] = {

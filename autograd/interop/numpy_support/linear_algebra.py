@@ -12,7 +12,8 @@ from autograd.composites.axes import Axis, axes_in_order_given
 from autograd.composites.elementwise import floating
 from autograd.composites.products import dot, tensordot
 from autograd.errors import ShapeError
-from autograd.primitives import linear_systems
+from autograd.interop.numpy_support.decompositions import singular_values
+from autograd.primitives import determinants, linear_systems
 from autograd.tensor import Tensor, as_tensor
 
 
@@ -84,6 +85,10 @@ def _norm(x: Tensor, ord: Any = None, axis: Axis = None, keepdims: bool = False)
         return x.norm(axis, keepdims)
     if len(axes) == 1 and not isinstance(ord, str):
         return _vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
+    if len(axes) == 2 and ord in (2, -2, "nuc"):
+        values = singular_values(f.moveaxis(x, axes, (-2, -1)))
+        norm = {2: f.max, -2: f.min, "nuc": f.sum}[ord](values, -1)
+        return norm.expand_dims(axes) if keepdims else norm
     if len(axes) != 2 or ord not in (1, -1, math.inf, -math.inf):
         raise NotImplementedError(f"ord={ord!r} over {len(axes)} axes")
     sums = abs(floating(x)).sum(axes[0] if abs(ord) == 1 else axes[1], keepdims=True)
@@ -110,7 +115,7 @@ def _matrix_power(a: Tensor, n: int) -> Tensor:
 def _slogdet(a: Tensor) -> Any:
     pair = type(np.linalg.slogdet(np.eye(1)))  # NumPy's named tuple, which has no public name
     a = floating(a)
-    return pair(linear_systems.det_sign(a), linear_systems.log_abs_det(a))
+    return pair(determinants.det_sign(a), determinants.log_abs_det(a))
 
 
 def _trace(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
@@ -135,7 +140,7 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.linalg.matrix_power: _matrix_power,
     np.linalg.solve: _on_tensors(_solve),
     np.linalg.inv: lambda a: linear_systems.inverse(floating(a)),
-    np.linalg.det: lambda a: linear_systems.det(floating(a)),
+    np.linalg.det: lambda a: determinants.det(floating(a)),
     np.linalg.slogdet: _slogdet,
     np.linalg.cholesky: lambda a: linear_systems.cholesky(floating(a)),
 }

@@ -11,8 +11,10 @@ from autograd.composites import functions as f
 from autograd.composites.axes import Axis, one_axis, sorted_axes
 from autograd.composites.elementwise import floating
 from autograd.composites.reductions import axes_as_rows
+from autograd.errors import ShapeError
 from autograd.interop.numpy_support.arranging import along, take_along_axis
-from autograd.primitives.reductions import kept_shape
+from autograd.primitives.elementwise import chain
+from autograd.primitives.reductions import kept_shape, searchsorted
 from autograd.tensor import Tensor, as_tensor
 
 
@@ -138,7 +140,21 @@ def _corrcoef(x: Any, y: Any = None, rowvar: bool = True) -> Any:
     return covariance / spread[:, None] / spread
 
 
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Tensor:
+    x, xp, fp = (f.astype(each, np.float64) for each in (x, xp, fp))
+    if xp.ndim != 1 or xp.shape != fp.shape or not len(xp):
+        raise ShapeError(f"interp needs two vectors of one length, not {xp.shape} and {fp.shape}")
+    after = searchsorted(xp, x).clip(1, len(xp) - 1)
+    before, inside = (after - 1).clip(0), x.clip(xp[0], xp[-1])
+    width = xp[after] - xp[before]
+    share = f.where(width == 0, 1, (inside - xp[before]) / f.where(width == 0, 1, width))
+    line = chain(1 - share, fp[before]) + chain(share, fp[after])
+    line = f.where(x < xp[0], fp[0] if left is None else left, line)
+    return f.where(x > xp[-1], fp[-1] if right is None else right, line)
+
+
 FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.interp: _interp,
     np.sum: _with_dtype(f.sum, "keepdims"),
     np.prod: _with_dtype(f.prod, "keepdims"),
     np.mean: _with_dtype(f.mean, "keepdims"),

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from autograd.composites import functions as f
-from autograd.composites.elementwise import floating, root
+from autograd.composites.elementwise import floating, normal_cdf, root
 from autograd.interop.numpy_support import linear_algebra, statistics
-from autograd.primitives import PRIMITIVES
+from autograd.primitives import PRIMITIVES, special
 from autograd.tensor import Tensor, as_tensor
 
 
@@ -31,17 +33,27 @@ def _odd(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 
 def _hypot(a: Tensor, b: Any) -> Tensor:
+    is_infinite = (abs(a) == math.inf) | (abs(b) == math.inf)  # even beside a NaN
+    a, b = f.where(is_infinite, 0, a), f.where(is_infinite, a.dtype.type(0), b)
     larger = f.maximum(abs(a), abs(b)).detach()
-    unit = f.where(larger.isfinite() & (larger > 0), larger, 1)  # so that no square overflows
-    squares: Tensor = (a / unit) ** 2 + (b / unit) ** 2
-    return unit * root(squares)
+    unit = f.where(larger > 0, larger, 1)  # so that no square overflows
+    return f.where(is_infinite, math.inf, unit * root((a / unit) ** 2 + (b / unit) ** 2))
+
+
+@np.errstate(divide="ignore", over="ignore")
+def _has_minus_sign(x: Tensor) -> Tensor:
+    """True of −0 too."""
+    return (x < 0) | (1 / x.detach() < 0)
 
 
 def _arctan2(y: Tensor, x: Tensor) -> Tensor:
+    diagonal = (abs(y) == math.inf) & (abs(x) == math.inf)
+    y, x = f.where(diagonal, y.sign(), y), f.where(diagonal, x.sign(), x)
     steep = abs(y) > abs(x)
     angle = f.arctan(f.where(steep, x, y) / f.where(steep, y, f.where(x == 0, 1, x)))
-    behind = f.where(y < 0, angle - math.pi, angle + math.pi)
-    return f.where(steep, y.sign() * (math.pi / 2) - angle, f.where(x < 0, behind, angle))
+    behind = f.where(_has_minus_sign(y), angle - math.pi, angle + math.pi)
+    flat = f.where(_has_minus_sign(x), behind, angle)
+    return f.where(steep, y.sign() * (math.pi / 2) - angle, flat)
 
 
 def _arcsinh_of_positive(x: Tensor) -> Tensor:
@@ -96,7 +108,13 @@ _OF_FLOATS: dict[str, Callable[..., Tensor]] = {
     "degrees": lambda x: x * (180 / math.pi),
     "rint": _rint,
     "heaviside": lambda x, at_zero: f.where(x == 0, at_zero, x.sign().relu()),
-    # These three are SciPy's.
+    # These are SciPy's.
+    "erf": f.erf,
+    "erfc": special.erfc,
+    "ndtr": normal_cdf,
+    "gammaln": partial(special.log_gamma, order=0),
+    "psi": partial(special.log_gamma, order=1),  # digamma
+    "xlogy": lambda x, y: x * f.where((x == 0) & ((y <= 0) | (y == math.inf)), 1, y).log(),
     "expit": f.sigmoid,
     "log_expit": lambda x: -(-x).softplus(),
     "logit": lambda x: x.log() - (-x).log1p(),
