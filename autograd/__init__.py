@@ -85,6 +85,7 @@ from autograd.interop import migration as migration
 from autograd.interop import numpy_support as numpy_support
 from autograd.interop import trees
 from autograd.interop.files import writable_path, write_whole
+from autograd.interop.origins import is_ours
 from autograd.interop.spellings import explain_spellings, no_such_name
 from autograd.mode import Scope, call_in_scope, enable_grad, no_grad
 from autograd.random import manual_seed
@@ -169,6 +170,7 @@ __all__ = [
     "gradients",
     "hessian",
     "import_extra",
+    "is_ours",
     "isfinite",
     "jacobian",
     "jvp",

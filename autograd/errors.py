@@ -1,15 +1,13 @@
 """The engine's exceptions, and what their messages need."""
 
 import importlib
-import linecache
-import sys
 import warnings
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
+from autograd.interop.origins import users_frame
+from autograd.interop.origins import users_line as users_line
 from autograd.primitive import PRIMITIVES, Primitive
-
-OUR_PACKAGES = frozenset({"autograd", "nn", "optim"})
 
 
 class ShapeError(ValueError):
@@ -28,28 +26,9 @@ class CompileError(RuntimeError):
     """A function does something that a compiled program could not repeat."""
 
 
-def _users_frame() -> FrameType:
-    """The innermost running code that is not glassgrad's or NumPy's."""
-    frame = sys._getframe()
-    while frame.f_back is not None:
-        package = frame.f_globals.get("__name__", "").partition(".")[0]
-        if package not in OUR_PACKAGES and package not in ("numpy", "contextlib"):
-            break
-        frame = frame.f_back
-    return frame
-
-
-def users_line() -> str:
-    """Describe the user's line that is running."""
-    frame = _users_frame()
-    path, number = frame.f_code.co_filename, frame.f_lineno
-    place = "a notebook cell" if "ipykernel_" in path else path  # its file name is a number
-    return f"{place}, line {number}: {linecache.getline(path, number).strip()}".rstrip(": ")
-
-
 def warn_once(message: str) -> None:
     """Warn at the user's line. Python's default filters then show it once for that line."""
-    frame = _users_frame()
+    frame = users_frame()
     place = (frame.f_code.co_filename, frame.f_lineno, frame.f_globals.get("__name__", "<string>"))
     registry = frame.f_globals.setdefault("__warningregistry__", {})
     warnings.warn_explicit(message, UserWarning, *place, registry)

@@ -8,6 +8,7 @@ import autograd
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 os.environ.setdefault("MPLBACKEND", "Agg")
+LIBRARIES = {"numpy": "numpy", "numba": "llvmlite"}
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -23,7 +24,7 @@ def seeded():
 
 @pytest.fixture(params=["numpy", "numba"])
 def backend(request):
-    pytest.importorskip(request.param)
+    pytest.importorskip(LIBRARIES[request.param])
     return request.param
 
 
@@ -32,5 +33,5 @@ def run(request):
     """`run(fn)` is `fn` itself, then `fn` compiled by each backend."""
     if request.param == "eager":
         return lambda fn: fn
-    pytest.importorskip(request.param)
+    pytest.importorskip(LIBRARIES[request.param])
     return lambda fn: autograd.compile(fn, backend=request.param)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autograd.errors import OUR_PACKAGES
+from autograd.interop.origins import is_ours
 from autograd.mode import NUMPY, current_mode, no_grad
 from autograd.tensor import Tensor
 
@@ -38,8 +38,7 @@ def update_each(
 
 def _array_for(rule: Callable[..., Any]) -> Callable[[Tensor], Any]:
     """A user's rule may write into its arguments, as `w -= lr * g` does, so it gets copies."""
-    is_ours = str(getattr(rule, "__module__", "")).partition(".")[0] in OUR_PACKAGES
-    return attrgetter("_value") if is_ours else Tensor.numpy
+    return attrgetter("_value") if is_ours(rule) else Tensor.numpy
 
 
 def _store(tensor: Tensor, result: Any) -> None:

@@ -5,7 +5,7 @@ import linecache
 import os
 import sys
 from enum import Enum
-from types import ModuleType
+from types import FrameType, ModuleType
 
 _OUR_PACKAGES = ("autograd", "nn", "optim")
 _INSTALLED = ("site-packages", "dist-packages")
@@ -41,7 +41,7 @@ def _origin_of_package(package: str) -> Origin:
 def _builds_on_ours(package: str) -> bool:
     """Whether it has imported one of our packages, or something from them."""
     ours = [module for name in _OUR_PACKAGES if (module := sys.modules.get(name))]
-    public = {id(x) for module in ours for x in vars(module).values() if _is_made_by_us(x)}
+    public = {id(x) for module in ours for x in vars(module).values() if is_ours(x)}
     public.update(map(id, ours))
     return any(
         not public.isdisjoint(map(id, [*vars(module).values()]))
@@ -50,7 +50,8 @@ def _builds_on_ours(package: str) -> bool:
     )
 
 
-def _is_made_by_us(thing: object) -> bool:
+def is_ours(thing: object) -> bool:
+    """Whether a class or a function is glassgrad's own."""
     return str(getattr(thing, "__module__", "")).partition(".")[0] in _OUR_PACKAGES
 
 
@@ -60,9 +61,15 @@ def describe_line(path: str, number: int) -> str:
     return f"{place}, line {number}: {linecache.getline(path, number).strip()}".rstrip(": ")
 
 
-def users_line() -> str:
-    """Describe the innermost running line of the user's own code."""
+def users_frame() -> FrameType:
+    """The innermost running code that is the user's own."""
     frame = sys._getframe()
     while frame.f_back and origin_of(frame.f_globals.get("__name__")) is not Origin.USER:
         frame = frame.f_back
+    return frame
+
+
+def users_line() -> str:
+    """Describe the line that it has reached."""
+    frame = users_frame()
     return describe_line(frame.f_code.co_filename, frame.f_lineno)

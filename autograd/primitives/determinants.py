@@ -23,7 +23,7 @@ def _product_of_others(s: Value) -> Value:
 
 
 def _diagonalized(a: Value) -> tuple[Value, Value, Value]:
-    """U, s and Vᵀ with a = U diag(s) Vᵀ and det(a) = Πs. The sign of the determinant goes into s."""
+    """U, s and Vᵀ with a = U diag(s) Vᵀ and det(a) = Πs, so that s holds the sign."""
     is_finite = np.isfinite(a).all((-2, -1), keepdims=True)
     u, s, vt = np.linalg.svd(np.where(is_finite, a, 0))
     sign = np.sign(np.linalg.det(u @ vt))[..., None]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from autograd.primitive import define
-from autograd.primitives.elementwise import has_nan
+from autograd.primitives.elementwise import chain, has_nan
 from autograd.primitives.shapes import reshape, transpose
 from autograd.values import Value
 
@@ -21,13 +21,8 @@ def _chain_matmul(a: Value, b: Value) -> Value:
     return result
 
 
-def _as_matrices(g: Value, a: Value, b: Value) -> tuple[Value, Value, Value]:
-    """A vector is a column on the right of `@`, and a row on its left."""
-    if b.ndim == 1:
-        b, g = reshape(b, shape=(*b.shape, 1)), reshape(g, shape=(*g.shape, 1))
-    if a.ndim == 1:
-        a, g = reshape(a, shape=(1, *a.shape)), reshape(g, shape=(*g.shape[:-1], 1, g.shape[-1]))
-    return g, a, b
+def _column(x: Value) -> Value:
+    return reshape(x, shape=(*x.shape, 1))
 
 
 def _as_rows(x: Value, ndim: int) -> Value:
@@ -43,24 +38,30 @@ def _as_rows(x: Value, ndim: int) -> Value:
 
 
 def _left_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    """g @ bᵀ"""
-    g, a, b = _as_matrices(g, a, b)
+    """g @ bᵀ. For a vector b, that is an outer product."""
+    if b.ndim == 1:
+        return chain(_column(g), b)
+    if a.ndim == 1:
+        return _right_rule(g, out, b.mT, a)
     return chain_matmul(_as_rows(g.mT, a.ndim).mT, _as_rows(b.mT, a.ndim))
 
 
 def _right_rule(g: Value, out: Value, a: Value, b: Value) -> Value:
-    """aᵀ @ g"""
-    g, a, matrix = _as_matrices(g, a, b)
-    gradient = chain_matmul(_as_rows(a, matrix.ndim).mT, _as_rows(g, matrix.ndim))
-    return reshape(gradient, shape=b.shape) if b.ndim == 1 else gradient
+    """aᵀ @ g. For a vector a, that is an outer product."""
+    if a.ndim == 1:
+        return chain(g, a) if b.ndim == 1 else chain(_column(a), _column(g).mT)
+    if b.ndim == 1:
+        return chain_matmul(reshape(g, shape=(math.prod(g.shape),)), _as_rows(a, 2))
+    return chain_matmul(_as_rows(a, b.ndim).mT, _as_rows(g, b.ndim))
 
 
 matmul = define("matmul", np.matmul, _left_rule, _right_rule)
 chain_matmul = define("chain_matmul", _chain_matmul, _left_rule, _right_rule)
 
 
-def _rows(x: Value) -> Value:
-    return reshape(x, shape=(math.prod(x.shape[:-1]), x.shape[-1]))
+def _weight_rule(g: Value, out: Value, x: Value, weight: Value, bias: Value) -> Value:
+    """gᵀ @ x. For a vector x, that is an outer product."""
+    return chain(_column(g), x) if x.ndim == 1 else chain_matmul(_as_rows(g, 2).mT, _as_rows(x, 2))
 
 
 # x @ weightᵀ + bias, along the last axis of x. A layer is then one card in a picture.
@@ -68,7 +69,7 @@ affine = define(
     "affine",
     lambda x, weight, bias: matmul(x, weight.mT) + bias,
     lambda g, out, x, weight, bias: chain_matmul(g, weight),
-    lambda g, out, x, weight, bias: chain_matmul(_rows(g).mT, _rows(x)),
+    _weight_rule,
     lambda g, out, x, weight, bias: g,
     expands=True,
 )

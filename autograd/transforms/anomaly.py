@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from autograd.backprop import Watcher
-from autograd.errors import AnomalyError, users_line
+from autograd.errors import AnomalyError
 from autograd.interop.blocks import reusable
 from autograd.interop.conversions import StandIn, shown
+from autograd.interop.origins import users_line
 from autograd.mode import changed_mode
 from autograd.primitives import logic
 from autograd.tensor import Tensor, wrap

@@ -10,31 +10,13 @@ from autograd.errors import GradientError
 from autograd.interop import trees
 from autograd.mode import changed_mode, no_grad
 from autograd.tensor import Tensor, as_tensor
-from autograd.transforms.layering import Layered
+from autograd.transforms.layering import Sandbox
 from autograd.transforms.linear import Derivative
 from autograd.transforms.nesting import arrays_in, joined, with_arrays
 from autograd.transforms.recording import as_outputs
 
 # The gradient that the rules are given. With 1, a rule that forgets to multiply by it would pass.
 _SEED = -1.5
-
-
-class _Sandbox(Layered):
-    """Keeps what is written to older tensors, such as running means, and later throws it away."""
-
-    def __init__(self, values: dict[Tensor, NDArray[Any]]) -> None:
-        super().__init__()
-        self._written = {(id(x), "_own_value"): value[()] for x, value in values.items()}
-
-    def read(self, tensor: Tensor, slot: str) -> Any:
-        key = id(tensor), slot
-        return self._written[key] if key in self._written else self.outer.read(tensor, slot)
-
-    def write(self, tensor: Tensor, slot: str, new: Any) -> None:
-        if tensor.serial < self.since:
-            self._written[id(tensor), slot] = new
-        else:
-            self.outer.write(tensor, slot, new)
 
 
 def gradcheck(
@@ -59,7 +41,7 @@ def gradcheck(
     centres = {leaf: leaf.numpy().astype(np.float64) for leaf in leaves.values()}
 
     def run(values: dict[Tensor, NDArray[Any]]) -> Tensor:
-        sandbox = _Sandbox(centres | values)
+        sandbox = Sandbox(centres | values)
         with changed_mode(grad_enabled=True, no_grad_since=0, interpreter=sandbox):
             given = [leaves[at].copy() if at in leaves else x for at, x in enumerate(arrays)]
             return joined(trees.leaves(as_outputs(f(*with_arrays(args, given)))))
@@ -67,7 +49,7 @@ def gradcheck(
     output = run({})
     with changed_mode(grad_enabled=True):
         derivative = Derivative(output * _SEED, [*leaves.values()])
-    with no_grad(), changed_mode(interpreter=_Sandbox(centres)):
+    with no_grad(), changed_mode(interpreter=Sandbox(centres)):
         found = [x.numpy().reshape(output.shape + x.shape[1:]) / _SEED for x in derivative.rows()]
     used = [x.dtype for node in derivative.graph for x in node.saved if hasattr(x, "dtype")]
     precision = max([float(np.finfo(x).eps) for x in used if x.kind == "f"], default=2.0**-52)

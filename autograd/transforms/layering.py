@@ -1,6 +1,6 @@
 """The base of interpreters that work on top of whichever one was there before."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from autograd.backprop import Watcher
@@ -30,3 +30,24 @@ class Layered(Interpreter):
 
     def write(self, tensor: Tensor, slot: str, new: Any) -> None:
         self.outer.write(tensor, slot, new)
+
+
+class Sandbox(Layered):
+    """Keeps to itself what is written to older tensors, such as running means.
+
+    `values` are what some tensors are to hold from the start.
+    """
+
+    def __init__(self, values: Mapping[Tensor, Value] | None = None) -> None:
+        super().__init__()
+        self._written = {(id(x), "_own_value"): y[()] for x, y in (values or {}).items()}
+
+    def read(self, tensor: Tensor, slot: str) -> Any:
+        key = id(tensor), slot
+        return self._written[key] if key in self._written else self.outer.read(tensor, slot)
+
+    def write(self, tensor: Tensor, slot: str, new: Any) -> None:
+        if tensor.serial < self.since:
+            self._written[id(tensor), slot] = new
+        else:
+            self.outer.write(tensor, slot, new)

@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 from autograd import random
 from autograd.composites.axes import one_axis
 from autograd.composites.shapes import moveaxis
-from autograd.errors import ShapeError, users_line
+from autograd.errors import ShapeError
 from autograd.interop import trees
 from autograd.interop.conversions import StandIn
+from autograd.interop.origins import users_line
 from autograd.mode import changed_mode
 from autograd.primitives import logic
 from autograd.tensor import Tensor, as_tensor, wrap

@@ -275,7 +275,7 @@ EXPRESSIONS = [
     "np.linalg.svd(a).Vh ** 2 + np.linalg.svd(b.T).U ** 2",
     "np.linalg.svd(c, full_matrices=False).Vh ** 2",
     "np.linalg.pinv(c) + np.linalg.pinv(c, 0.5)",
-    "np.concatenate([np.linalg.lstsq(a.T, v)[n] for n in (0, 1, 3)])",
+    "np.concatenate(np.linalg.lstsq(a.T, v)[:2] + np.linalg.lstsq(a.T, v)[3:])",
     "np.linalg.lstsq(a, b)[0]",
     *[f"np.linalg.norm(a, {order}, keepdims=True)" for order in ("2", "-2", "'nuc'")],
     "np.interp(a, np.sort(v), p[0]) + np.interp(a, [-0.3, 0, 0.5], v, left=7, right=v[0])",

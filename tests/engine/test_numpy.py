@@ -70,11 +70,10 @@ def test_medians_with_nan_and_infinity():
     [
         np.fft.rfft,
         np.spacing,
-        np.linalg.svd,
+        np.linalg.qr,
         lambda x: np.sum(x, where=np.eye(2) > 0),
         lambda x: np.reshape(x, 4, order="F"),
         lambda x: np.ravel(x, "F"),
-        lambda x: np.linalg.norm(x, "nuc"),
         lambda x: np.pad(x, 1, "median"),
         lambda x: np.exp(x, out=np.zeros((2, 2))),
         lambda x: np.subtract.reduce(x),

@@ -95,8 +95,6 @@ def test_errors():
         grad(lambda x: x)([1.0, 2])
     with pytest.raises(TypeError, match="argnums is 1"):
         grad(lambda x: x, 1)(1.0)
-    with pytest.raises(TypeError, match="not a dict"):
-        grad(lambda p: p["w"])({"w": 1.0})
     with pytest.raises(TypeError, match="returned None"):
         grad(lambda x: None)(1.0)
     with pytest.raises(TypeError, match=r"\.backward\(\)"):

@@ -1,5 +1,6 @@
 """Wrote the pickles in v0_3_0. It is run once, in a checkout of that release."""
 
+import gzip
 import pickle
 import sys
 from pathlib import Path
@@ -54,8 +55,6 @@ def large_optimizer():
 
 
 if __name__ == "__main__":
-    import gzip
-
     kinds = optim.SGD, optim.Adam, optim.AdamW, optim.Adagrad, optim.Adadelta, optim.RMSprop
     autograd.manual_seed(7)
     draws = [autograd.random.normal(3).numpy(), autograd.random.bernoulli(0.5, 9).numpy()]

@@ -50,7 +50,7 @@ def _svd(a: Tensor, full_matrices: bool = True, compute_uv: bool = True) -> Any:
 
 
 def _completed(columns: Tensor, rest: Tensor) -> Tensor:
-    """Making `rest` orthonormal again changes no value, but has it follow `columns` as they turn."""
+    """Making `rest` orthonormal again changes no value, but has it turn with `columns`."""
     rest = rest - columns @ (columns.mT @ rest)
     rest = linear_systems.solve(linear_systems.cholesky(rest.mT @ rest), rest.mT).mT
     return f.concatenate([columns, rest], -1)

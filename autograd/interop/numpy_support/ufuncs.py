@@ -97,8 +97,9 @@ _OF_FLOATS: dict[str, Callable[..., Tensor]] = {
     "arcsin": lambda x: _arctan2(x, _other_leg(x)),
     "arccos": lambda x: _arctan2(_other_leg(x), x),
     "arctan2": _arctan2,
-    "sinh": lambda x: (x.expm1() - (-x).expm1()) / 2,
-    "cosh": lambda x: (x.exp() + (-x).exp()) / 2,
+    # Through the half angle, so that nothing overflows before the result does.
+    "sinh": lambda x: ((x / 2).expm1() - (-x / 2).expm1()) * (((x / 2).exp() + (-x / 2).exp()) / 2),
+    "cosh": lambda x: (x / 2).exp() * ((x / 2).exp() / 2) + (-x / 2).exp() * ((-x / 2).exp() / 2),
     "arcsinh": partial(_odd, _arcsinh_of_positive),
     "arccosh": lambda x: (x - 1 + (x - 1).sqrt() * (x + 1).sqrt()).log1p(),
     "arctanh": lambda x: (x.log1p() - (-x).log1p()) / 2,
