@@ -19,7 +19,7 @@ def _where(condition: Value, a: Value, b: Value) -> Value:
 
 
 def has_nan(x: Value) -> bool:
-    return bool(np.count_nonzero(x != x))
+    return math.isnan(np.vdot(x, x))  # one pass, which makes no array
 
 
 def _chain(g: Value, local: Value) -> Value:

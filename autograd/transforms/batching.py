@@ -85,18 +85,20 @@ def _along_axis(primitive: Primitive, *operands: Any, axis: Any, **settings: Any
 def _move(primitive: Primitive, *operands: Any, **settings: Any) -> Tensor:
     """Each setting that speaks of axes gets one more, in front."""
     count = _count(operands)
-    in_front: dict[str, Callable[[Any], Any]] = {
-        "shape": lambda shape: (count, *shape),
-        "axes": lambda axes: (0, *[axis + 1 for axis in axes]),
-        "key": lambda key: (_ALL, *key),
-        "keys": lambda keys: tuple((_ALL, *key) for key in keys),
-    }
     if primitive is shapes.broadcast_to:
         operands = (Batch(_with_rank(operands[0], len(settings["shape"]))),)
-    if primitive is shapes.reshape:  # NumPy finds the length that −1 stands for
+    if -1 in settings.get("shape", ()):  # NumPy finds the length that it stands for
         settings["shape"] = np.broadcast_to(0, operands[0].shape).reshape(settings["shape"]).shape
     first, *others = (for_each(x, count) for x in operands)
-    return primitive(first, *others, **{k: in_front[k](x) for k, x in settings.items()})
+    return primitive(first, *others, **{k: _IN_FRONT[k](x, count) for k, x in settings.items()})
+
+
+_IN_FRONT: dict[str, Callable[[Any, int], Any]] = {
+    "shape": lambda shape, count: (count, *shape),
+    "axes": lambda axes, count: (0, *[axis + 1 for axis in axes]),
+    "key": lambda key, count: (_ALL, *key),
+    "keys": lambda keys, count: tuple((_ALL, *key) for key in keys),
+}
 
 
 def _indexed(primitive: Primitive, x: Any, *indices: Any, **settings: Any) -> Tensor:
