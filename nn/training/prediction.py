@@ -8,6 +8,7 @@ from autograd import Tensor, as_tensor, trees
 from nn.data import (
     Array,
     Inputs,
+    Source,
     checked_inputs,
     row_count,
     rows_per_chunk,
@@ -22,7 +23,8 @@ from nn.training.suiting import inputs_for, refuse_unknown_columns
 from nn.training.suiting import refuse_unless_module as refuse_unless_module
 
 # Images and sequences grow many times over inside a model, so fewer of them go at once.
-_TABLE_ROWS, _OTHER_ROWS = 1000, 64
+_NARROW_TABLE_ROWS, _TABLE_ROWS, _TOKEN_ROWS, _OTHER_ROWS = 5000, 1000, 500, 64
+_NARROW_TABLE_COLUMNS = 16
 _MOST_BATCH_BYTES = 16 * 2**20
 
 
@@ -50,12 +52,13 @@ def outputs(
     """The model applied to some or all rows of checked inputs; without a predictor, eagerly."""
     total = row_count(x) if rows is None else len(rows)
     size = 1 if total == 1 else min(total, batch_size or _batch_size(x))
+    batches = total // min(size, _TABLE_ROWS)  # a longer one counts as several
     chosen: dict[int, Run] = {}  # by the number of rows, so that one call never changes its way
 
     def run(start: int, stop: int) -> Any:
         batch = take_inputs(x, slice(start, stop) if rows is None else rows[start:stop])
         if (count := stop - start) not in chosen:
-            way = predictor.choose(model, batch, total // size) if predictor else eagerly(model)
+            way = predictor.choose(model, batch, batches) if predictor else eagerly(model)
             chosen[count] = way
         return chosen[count](batch)
 
@@ -89,7 +92,8 @@ def outputs(
 
 
 def _arrays(output: Any, rows: int) -> list[Array]:
-    arrays = [np.asarray(as_tensor(x).data) for x in trees.leaves(output) if x is not None]
+    leaves = [output] if isinstance(output, Tensor) else trees.leaves(output)
+    arrays = [np.asarray(as_tensor(leaf).data) for leaf in leaves if leaf is not None]
     if rows > 1:
         return arrays
     # `squeeze()` takes the batch's axis too.
@@ -108,9 +112,14 @@ def _batch_axes(arrays: list[Array], rows: int) -> list[int]:
 
 
 def _batch_size(x: Inputs) -> int:
-    sizes = []
-    for source in sources_of(x):
-        table_rows = _TABLE_ROWS if source.dtype.kind == "f" else _TABLE_ROWS // 2  # tokens, maybe
-        sizes += [_OTHER_ROWS if source.ndim > 2 else table_rows]
-        sizes += [rows_per_chunk(source, _MOST_BATCH_BYTES)]
-    return min(sizes)
+    return min(map(_rows_at_once, sources_of(x)))
+
+
+def _rows_at_once(source: Source) -> int:
+    if source.ndim <= 2 and source.dtype.kind == "f":
+        if source.size <= _NARROW_TABLE_COLUMNS * len(source):
+            return _NARROW_TABLE_ROWS
+        most = _TABLE_ROWS
+    else:
+        most = _OTHER_ROWS if source.ndim > 2 else _TOKEN_ROWS
+    return min(most, rows_per_chunk(source, _MOST_BATCH_BYTES))
