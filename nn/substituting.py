@@ -44,9 +44,11 @@ def functional_call(
     learned = {id(member.thing) for member in own.values() if is_parameter(member)}
 
     def replace(tensor: Tensor) -> Tensor:
-        if id(tensor) in given:
-            return given[id(tensor)]
-        return tensor if id(tensor) in learned else tensor.detach()
+        if (value := given.get(id(tensor))) is None:
+            return tensor if id(tensor) in learned else tensor.detach()
+        # Plain numbers become a frozen parameter, so that `+=` in `forward` means what it did.
+        is_plain = id(tensor) in learned and not value.requires_grad
+        return Parameter(value, requires_grad=False) if is_plain else value
 
     def refuse_original(module: Module, output: Any) -> None:
         if id(module) in copies and any(id(x) in given for x in module.parameters()):

@@ -124,3 +124,15 @@ def test_a_compiled_forward_runs_on_the_substitutes():
     own = model([1.0]).item()
     assert nn.functional_call(model, {"weight": [[3]]}, [1.0]).item() == 3
     assert model([1.0]).item() == own
+
+
+def test_augmented_assignment_means_the_same_with_plain_numbers():
+    class Summing(nn.Linear):
+        def forward(self, x):
+            total = self.start
+            total += super().forward(x)
+            return total + self.start
+
+    model = Summing(1, 1)
+    model.start = autograd.Tensor(np.zeros(1, np.float32))
+    assert nn.functional_call(model, {"weight": [[3]], "bias": [0]}, [1.0]).item() == 3
