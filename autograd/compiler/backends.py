@@ -6,6 +6,7 @@ import importlib.util
 from autograd.compiler.numpy_backend import Interpreter
 from autograd.compiler.passes.expanding import expand
 from autograd.compiler.passes.sparsity import skip_zeros
+from autograd.compiler.passes.unrolling import unroll_tiny_arrays
 from autograd.compiler.program import Program
 from autograd.compiler.runner import Runner
 from autograd.errors import import_extra, warn_once
@@ -55,4 +56,4 @@ def prepare(program: Program, backend: str) -> Runner:
     from autograd.compiler.native.backend import NativeRunner
     from autograd.compiler.native.planning.contracting import CONVOLUTIONS
 
-    return NativeRunner(skip_zeros(expand(program, keep=CONVOLUTIONS)))
+    return NativeRunner(unroll_tiny_arrays(skip_zeros(expand(program, keep=CONVOLUTIONS))))

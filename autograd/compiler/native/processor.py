@@ -23,6 +23,10 @@ class Processor(NamedTuple):
         return self.triple.startswith(("aarch64", "arm64"))
 
     @property
+    def is_x86(self) -> bool:
+        return self.triple.startswith("x86")
+
+    @property
     def vector_bytes(self) -> int:
         return 64 if self._has("avx512bw") else 32 if self._has("avx") else 16
 
@@ -31,9 +35,18 @@ class Processor(NamedTuple):
         return 32 if self._is_arm or self._has("avx512bw") else 16
 
     @property
+    def has_masks(self) -> bool:
+        """Whether storing some lanes of a vector is as quick as storing all."""
+        return self._has("avx512bw")
+
+    def lanes(self, size: int, length: int) -> int:
+        """How many elements of this size to take at once, along a row of this length."""
+        return min(self.vector_bytes // size, 1 << (length - 1).bit_length())
+
+    @property
     def pause(self) -> str:
         """The instruction that eases a loop in which one thread waits for another."""
-        name = "isb" if self._is_arm else "pause" if self.triple.startswith("x86") else ""
+        name = "isb" if self._is_arm else "pause" if self.is_x86 else ""
         return f'call void asm sideeffect "{name}", ""()'
 
     def target_machine(self) -> Any:

@@ -183,6 +183,11 @@ class Code:
         kind = f"{target}*" if address.lanes == 1 else f"<{address.lanes} x {target}*>"
         return f"{kind} {self.value(WORD, 1, f'inttoptr {address} to {kind}').name}"
 
+    def scratch(self, size: int) -> Value:
+        """The address of this many bytes on the stack. Ask before any branch."""
+        space = self.value(WORD, 1, f"alloca i8, i32 {size}, align 64")
+        return self.value(WORD, 1, f"ptrtoint i8* {space.name} to i64")
+
     def load(self, address: Value, dtype: DType = WORD, lanes: int = 1) -> Value:
         if dtype == BOOL:
             return self.load(address, BYTE, lanes).differs(0)

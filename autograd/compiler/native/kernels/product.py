@@ -5,10 +5,15 @@ and term lies, so the one kernel serves stacks, transposes and the windows of an
 the columns must lie side by side.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from autograd.compiler.native.kernels import vectors
-from autograd.compiler.native.kernels.ir import WORD, Code, DType, Value
+from autograd.compiler.native.kernels.ir import INT32, Code, DType, Value
+from autograd.compiler.native.processor import Processor
+
+_DENORMALS_ARE_ZERO = 0x8040  # in x86's control register
 
 
 class Product(NamedTuple):
@@ -16,6 +21,8 @@ class Product(NamedTuple):
     rows: int  # of a tile
     vectors: int  # in each row of a tile
     lanes: int
+    processor: Processor
+    overlaps: bool  # whether two rows of a tile may add to the same elements
 
     @property
     def columns(self) -> int:
@@ -36,6 +43,27 @@ class Product(NamedTuple):
         ]
 
 
+@contextmanager
+def _flushing(flushes: Value, processor: Processor) -> Iterator[None]:
+    """Take denormal numbers as zero if asked to. Only x86 is slow on them."""
+    if not processor.is_x86:
+        yield
+        return
+    code = flushes.code
+    usual, changed = code.scratch(4), code.scratch(4)
+
+    def control(instruction: str, place: Value) -> None:
+        code.do(code.call("void", f"llvm.x86.sse.{instruction}", [code.pointer(place, "i8")]))
+
+    with code.when(flushes.differs(0)):
+        control("stmxcsr", usual)
+        vectors.store(changed, code.load(usual, INT32) | _DENORMALS_ARE_ZERO)
+        control("ldmxcsr", changed)
+    yield
+    with code.when(flushes.differs(0)):
+        control("ldmxcsr", usual)
+
+
 class _Writer:
     """The tables hold bytes to move by: (a, b, addend, out) for each matrix, (a, addend, out) for
     each row, and (a, b) for each term. A panel is the columns of b that one tile spans."""
@@ -43,13 +71,12 @@ class _Writer:
     def __init__(self, tile: Product, code: Code) -> None:
         self.tile, self.code = tile, code
         matrices, rows, panels = (code.next_range() for _ in range(3))
-        columns, panel_stride, terms, self.zero_wins = code.next_words(4)
+        columns, panel_stride, terms, self.zero_wins, flushes = code.next_words(5)
         matrix_table, self.row_table, self.term_table, *starts = code.next_words(7)
         self.terms_end = self.term_table + terms * 16
         self.vector_bytes = tile.lanes * tile.dtype.itemsize
-        space = code.value(WORD, 1, f"alloca i8, i32 {self._at(tile.rows, 0)}, align 64")
-        self.spare = code.value(WORD, 1, f"ptrtoint i8* {space.name} to i64")
-        with code.loop(*matrices) as matrix:
+        self.spare = code.scratch(self._at(tile.rows, 0))
+        with _flushing(flushes, tile.processor), code.loop(*matrices) as matrix:
             moves = code.fields(matrix_table + matrix.index * 32, 4)
             self.a, b, addend, out = map(Value.__add__, starts, moves)
             with code.loop(*panels) as panel:
@@ -57,6 +84,12 @@ class _Writer:
                 self.b = b + panel.index * panel_stride
                 self.addend, self.out = addend + across, out + across
                 self.columns_left = columns - panel.index * tile.columns
+                self.masks = [
+                    vectors.first_lanes(self.columns_left - at * tile.lanes, tile.lanes)
+                    if tile.processor.has_masks and tile.lanes > 2
+                    else None
+                    for at in range(tile.vectors)
+                ]
                 with code.loop(*rows, tile.rows) as row:
                     self._tile(row.index, rows[1])
 
@@ -84,12 +117,14 @@ class _Writer:
                 term.carried[at] = a.intrinsic("fmuladd", b[vector], term.carried[at])
         totals = term.carried
 
-        def store_whole() -> None:
-            for (row, vector), total in zip(cells, totals, strict=True):
-                if vector == 0:
-                    _, addend, out = self._row(first + row)
-                across = self._at(0, vector)
-                vectors.store(out + across, self._vector(addend + across) + total)
+        def store_at_once() -> None:
+            # Reading just after a store that is partly in the way stalls, so read first if we may.
+            for some in [[at] for at in range(tile.rows)] if tile.overlaps else [range(tile.rows)]:
+                ready = {at: self._finished(rows[at], totals[at * tile.vectors :]) for at in some}
+                for at, stores in ready.items():
+                    with code.when(first + at < stop):
+                        for place, value, mask in stores:
+                            vectors.store(place, value, mask)
 
         def store_with_care() -> None:
             for cell, total in zip(cells, totals, strict=True):
@@ -99,8 +134,18 @@ class _Writer:
         has_nan = totals[0].either_is_nan(totals[-1])
         for one, other in zip(totals[1::2], totals[2::2], strict=False):
             has_nan |= one.either_is_nan(other)
-        is_whole = (first + tile.rows <= stop) & (self.columns_left >= tile.columns)
-        code.either(is_whole & ~has_nan.any(), store_whole, store_with_care)
+        is_easy = ~has_nan.any()
+        if self.masks[0] is None:
+            is_easy &= self.columns_left >= tile.columns
+        code.either(is_easy, store_at_once, store_with_care)
+
+    def _finished(self, row: Value, totals: list[Value]) -> list[tuple[Value, Value, Value | None]]:
+        """What to store for one row: the place, the vector and the mask of each part."""
+        _, addend, out = self._row(row)
+        return [
+            (out + self._at(0, at), self._vector(addend + self._at(0, at)) + totals[at], mask)
+            for at, mask in enumerate(self.masks)
+        ]
 
     def _row(self, row: Value) -> list[Value]:
         moves = self.code.fields(self.row_table + row * 24, 3)

@@ -48,8 +48,7 @@ def copy(draft: Draft, source: View, target: View) -> View:
 def in_order(draft: Draft, source: View, order: Shape | None) -> View:
     """A dense copy, which is made only once. It is broadcast wherever the source is."""
     if (key := ("copy", source, order)) not in draft.known:
-        lengths = [n if step else 1 for n, step in zip(source.shape, source.strides, strict=True)]
-        own = source.but(lengths, source.strides)
+        own = source.without_broadcast()
         dense = copy(draft, own, new_view(own.shape, own.dtype, order))
         draft.known[key] = dense.broadcast_to(source.shape)
     view: View = draft.known[key]

@@ -165,6 +165,7 @@ def _arrange(body: _Body, lanes: int) -> tuple[list[Axis], int, int, int]:
     if takes:
         choices = [x for x in choices if all(x.strides[t.array or 0] for t in takes)] or choices
     best = min(reversed(choices), key=cost)
+    lanes = min(lanes, 1 << (best.length - 1).bit_length())
     side = kept if any(axis is best for axis in kept) else reduced
     side[:] = [*[axis for axis in side if axis is not best], best]
     return kept + reduced, len(kept), len(kept) - 1 + len(reduced) * (side is reduced), lanes

@@ -15,6 +15,7 @@ from autograd.compiler.native.planning.views import Block
 
 _CYCLES_PER_THREAD = 30_000  # in a program; with fewer, another thread costs more than it saves
 _CYCLES_TO_SHARE = 4_000  # likewise, in a phase
+_CYCLES_PER_CALL = 50
 _BYTES_PER_PART = 2**18  # of the largest array that is written
 WHOLE = "whole"  # the cut of a step that is not shared, and so is always in the same part
 
@@ -35,8 +36,9 @@ def cuts(step: Step, parts: int) -> Iterator[tuple[Block, Any]]:
 
 
 def useful_threads(steps: list[Step], allowed: int) -> int:
-    shared = sum(step.call.cycles for step in steps if step.call.units > 1)
-    is_worth_it = shared > sum(step.call.cycles + 50 for step in steps) / 3
+    calls = [step.call for step in steps]
+    shared = sum(x.cycles for x in calls if x.units > 1 and x.cycles > _CYCLES_PER_CALL * 10)
+    is_worth_it = shared > sum(x.cycles + _CYCLES_PER_CALL for x in calls) / 3
     return max(1, min(allowed, int(shared / _CYCLES_PER_THREAD))) if is_worth_it else 1
 
 

@@ -52,6 +52,10 @@ class View(NamedTuple):
         strides = (0,) * (len(shape) - len(self.shape)) + self.strides
         return View(self.block, self.start, shape, strides, self.dtype)
 
+    def without_broadcast(self) -> View:
+        lengths = [n if stride else 1 for n, stride in zip(self.shape, self.strides, strict=True)]
+        return self.but(lengths, self.strides)
+
     def with_axes(self, axes: Sequence[int], shape: Shape) -> View:
         """Broadcast to a shape in which these axes are new."""
         own = iter(self.strides)
