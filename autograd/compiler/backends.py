@@ -1,7 +1,10 @@
 """The choice of a backend, and the one door to it: `prepare`."""
 
 import functools
+import gc
 import importlib.util
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from autograd.compiler.numpy_backend import Interpreter
 from autograd.compiler.passes.expanding import expand
@@ -49,6 +52,19 @@ def choose_backend(name: str | None) -> str:
     return "numpy"
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A long program is many small objects with no cycles. Searching them would double the time."""
+    was_on = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def prepare(program: Program, backend: str) -> Runner:
     """Make a captured program ready to run. The passes may change its variables."""
     if backend == "numpy":

@@ -5,10 +5,8 @@ forward function runs, and native code carries on.
 """
 
 import functools
-import gc
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -38,20 +36,7 @@ def _native_repeat() -> Callable[[int, int, int], int]:
     return Function(address_of(driver.write_repeat))
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A plan is many small objects with no cycles. Searching them would double the time."""
-    was_on = gc.isenabled()
-    try:
-        gc.disable()
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 class NativeRunner(Runner):
-    @_collector_paused()
     def __init__(self, program: Program) -> None:
         self.program = program
         plan = make_plan(program, this_processor())

@@ -3,12 +3,13 @@
 Slicing and stacking then vanish, and the backend can join the arithmetic into longer formulas.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from autograd.compiler.program import CONSTANT, COPY, VIEWS, Program, Var, is_users, needed_for
-from autograd.primitives import Primitive, Shape, reductions, shapes
+from autograd.primitives import Primitive, reductions, shapes
 from autograd.primitives import elementwise as each
 
 _MOST_ELEMENTS = 4
@@ -27,7 +28,17 @@ def unroll_tiny_arrays(program: Program) -> Program:
     for var in [*program.results, *program.updates.values()]:
         unroller.rebuild(var)
         roots.append(var)
-    return Program(program.inputs, needed_for(roots, unroller.body), program.results, program.updates)
+    return Program(
+        program.inputs, needed_for(roots, unroller.body), program.results, program.updates
+    )
+
+
+def _is_tiny(var: Var) -> bool:
+    if not all(0 < x.size <= _MOST_ELEMENTS for x in (var, *var.inputs)):
+        return False
+    if var.primitive in _MOVES:
+        return var.dtype.kind == "f" and all(x.dtype == var.dtype for x in var.inputs)
+    return var.primitive.elementwise and not is_users(var.primitive)
 
 
 def _routes(var: Var) -> list[Route]:
@@ -55,54 +66,50 @@ class _Unroller:
         self.body: list[Var] = []
         self._elements: dict[Var, list[Var]] = {}  # in C's order
         self._missing: set[Var] = set()  # the arrays that exist only as their elements
-        self._routes: dict[Any, list[Route]] = {}
+        self._routes: dict[Any, Sequence[Route] | None] = {}
 
-    def _add(self, primitive: Primitive, inputs: Any, like: Var, shape: Shape = (), **settings: Any) -> Var:
-        self.body.append(var := Var(primitive, tuple(inputs), settings, shape, like.dtype))
+    def _add(self, primitive: Primitive, inputs: Sequence[Var], like: Var, **settings: Any) -> Var:
+        self.body.append(var := Var(primitive, tuple(inputs), settings, (), like.dtype))
         return var
 
-    def _elements_of(self, var: Var) -> list[Var]:
-        if var not in self._elements:
-            keys = np.ndindex(var.shape) if var.shape else ()
-            self._elements[var] = [self._add(shapes.select, [var], var, key=x) for x in keys] or [var]
+    def _split(self, var: Var) -> list[Var]:
+        keys = np.ndindex(var.shape) if var.shape else ()
+        self._elements[var] = [self._add(shapes.select, [var], var, key=x) for x in keys] or [var]
         return self._elements[var]
 
     def unroll(self, var: Var) -> bool:
         """Add a variable to the body, or else its elements."""
-        primitive, inputs = var.primitive, var.inputs
-        is_elementwise = primitive.elementwise and not is_users(primitive)
-        is_move = primitive in _MOVES and var.dtype.kind == "f"
-        if not (
-            (is_elementwise or (is_move and all(x.dtype == var.dtype for x in inputs)))
-            and all(0 < x.size <= _MOST_ELEMENTS for x in (var, *inputs))
-        ):
-            for source in inputs:
+        is_elementwise = var.primitive.elementwise
+        kind = var.dtype if is_elementwise else (var.dtype, repr(var.settings))
+        key = (var.primitive, kind, *[(x.shape, x.dtype) for x in var.inputs])
+        if (routes := self._routes.get(key, ())) == ():
+            routes = self._routes[key] = _routes(var) if _is_tiny(var) else None
+        if not routes:
+            for source in var.inputs:
                 self.rebuild(source)
             self.body.append(var)
             return False
-        parts = [self._elements_of(x) for x in inputs]
-        routes = [[parts[source][at] for source, at in route] for route in self._routes_of(var)]
-        if is_elementwise:
-            self._elements[var] = [self._add(primitive, x, var, **var.settings) for x in routes]
-        else:
-            self._elements[var] = [self._total(terms, var) for terms in routes]
+        parts = [self._elements.get(x) or self._split(x) for x in var.inputs]
+        elements = self._elements[var] = []
+        for route in routes:
+            sources = tuple([parts[source][at] for source, at in route])
+            if is_elementwise:
+                self.body.append(
+                    element := Var(var.primitive, sources, var.settings, (), var.dtype)
+                )
+            else:
+                element = sources[0] if len(sources) == 1 else self._total(sources, var)
+            elements.append(element)
         self._missing.add(var)
         return True
 
-    def _total(self, terms: list[Var], like: Var) -> Var:
+    def _total(self, terms: tuple[Var, ...], like: Var) -> Var:
         if not terms:
             return self._add(CONSTANT, (), like, value=like.dtype.type(0))
         if len(terms) == 1:
             return terms[0]
         halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
         return self._add(each.add, [self._total(half, like) for half in halves], like)
-
-    def _routes_of(self, var: Var) -> list[Route]:
-        kind = None if var.primitive.elementwise else (var.primitive, repr(var.settings))
-        key = (kind, *[x.shape for x in var.inputs])
-        if key not in self._routes:
-            self._routes[key] = _routes(var)
-        return self._routes[key]
 
     def rebuild(self, var: Var) -> None:
         """Put an unrolled array together again, for something that needs it whole."""

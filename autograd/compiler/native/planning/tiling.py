@@ -123,7 +123,10 @@ def _in_panels(draft: Draft, b: View, roles: Roles, width: int) -> tuple[View, i
         if extra:
             last = panels.select((whole,)).along(axis, 0, extra)
             copy(draft, b.along(axis, whole * width, b.shape[axis]), last)
-        draft.known[key] = b._replace(block=panels.block, start=0, strides=panels.strides[1:]), panels.strides[0]
+        draft.known[key] = (
+            b._replace(block=panels.block, start=0, strides=panels.strides[1:]),
+            panels.strides[0],
+        )
     found: tuple[View, int] = draft.known[key]
     return found
 
@@ -137,7 +140,9 @@ def in_tiles(draft: Draft, job: Contraction, roles: Roles) -> None:
         if must_copy or (rows >= _ROWS_WORTH_A_COPY and _is_scattered(b, roles.terms)):
             b, panel_stride = _in_panels(draft, b, roles, tile.columns)
     elif must_copy:
-        b = in_order(draft, b, (*_others(job, roles.terms + roles.columns), *roles.terms, *roles.columns))
+        b = in_order(
+            draft, b, (*_others(job, roles.terms + roles.columns), *roles.terms, *roles.columns)
+        )
     if columns >= 8 * tile.columns and len(roles.terms) == 1 and _is_scattered(a, roles.terms):
         a = in_order(draft, a, (*_others(job, roles.terms), *roles.terms))
     job = job._replace(a=a, b=b.broadcast_to(a.shape))
