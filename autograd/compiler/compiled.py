@@ -11,12 +11,12 @@ from typing import Any, overload
 import numpy as np
 
 from autograd.compiler.backends import choose_backend
-from autograd.compiler.capture.arguments import flatten, unflatten, with_tensors
+from autograd.compiler.capture.arguments import call_with_tensors, flatten, unflatten
 from autograd.compiler.capture.tracing import LOCK
 from autograd.compiler.executable import Executable, as_result
 from autograd.compiler.process import never_losing_ctrl_c, without_collecting
 from autograd.compiler.program import Program
-from autograd.compiler.versions import Version
+from autograd.compiler.versions import Version, has_graph
 from autograd.errors import CompileError
 from autograd.mode import current_mode
 from autograd.random import current_counter
@@ -51,36 +51,32 @@ class Compiled:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         mode = current_mode()
         if mode.is_watched or self.eager_reason:
-            return self._call_eagerly(args, kwargs)
+            return call_with_tensors(self.__wrapped__, args, kwargs)
         leaves: list[Any] = []
         form = flatten((args, kwargs), leaves) if kwargs else [flatten(x, leaves) for x in args]
-        key = (mode.grad_enabled, current_counter(), bool(kwargs), *form)
+        key = (mode.grad_enabled, not mode.no_grad_since, current_counter(), bool(kwargs), *form)
         objection = None
         with LOCK:
             for version in self._versions.get(key, ()):
                 if version.suits(leaves):
-                    if version.takes_tensors and mode.grad_enabled and _has_graph(leaves):
-                        break
-                    self._latest, self._traces_in_a_row = version, 0
-                    return version.run(leaves)
-            if not (mode.grad_enabled and _has_graph(leaves)):
+                    self._traces_in_a_row = 0
+                    break
+            else:
+                version = None
                 try:
-                    self._latest = self._add_version(key, flatten((args, kwargs), []), leaves)
+                    if not (mode.grad_enabled and has_graph(leaves)):
+                        version = self._add_version(key, flatten((args, kwargs), []), leaves)
                 except CompileError as error:
                     if not self.fallback:
                         raise
                     objection = str(error)
-                else:
-                    return self._latest.run(leaves)
-        result = self._call_eagerly(args, kwargs)
+            if version and not (version.may_cut_a_graph and version.cuts_a_graph(leaves)):
+                self._latest = version
+                return version.run(leaves)
+        result = call_with_tensors(self.__wrapped__, args, kwargs)
         if objection:  # only now, since a call that fails eagerly too was just given bad input
             self._stay_eager(objection)
         return result
-
-    def _call_eagerly(self, args: Any, kwargs: Any) -> Any:
-        return self.__wrapped__(
-            *map(with_tensors, args), **{k: with_tensors(x) for k, x in kwargs.items()}
-        )
 
     def _add_version(self, key: Any, form: Any, leaves: list[Any]) -> Version:
         if self.fallback and len(self._versions.get(key, ())) >= MOST_TRACES_WITH_FALLBACK:
@@ -184,10 +180,6 @@ class Compiled:
         """Hand back the tensors, which would otherwise keep the programs' memory alive."""
         for _, version in getattr(self, "_by_age", ()):
             version.executable.release_all()
-
-
-def _has_graph(leaves: list[Any]) -> bool:
-    return any(isinstance(leaf, Tensor) and not leaf.is_leaf for leaf in leaves)
 
 
 @overload

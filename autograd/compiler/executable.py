@@ -93,6 +93,13 @@ class _Slot:
             tensor._own_grad = None if self.new_grad is None else _outside(_snapshot(self.new_grad))
         tensor._own_requires_grad = self.use.new_requires_grad
 
+    def salvage(self, tensor: Tensor) -> None:
+        """A run that is cut short has made all its updates or none. This is right either way."""
+        if self.new_value is self.value:
+            self.loaded, tensor._own_value = None, _snapshot(self.value)
+        if self.grad is not None and self.new_grad is self.grad:
+            tensor._own_grad = _outside(_snapshot(self.grad))
+
 
 class Executable:
     def __init__(self, captured: Capture, backend: str) -> None:
@@ -105,7 +112,7 @@ class Executable:
             (at, _Slot(use, memory)) for at, use in run.tensor_arguments.items()
         ]
         self._slots = {use.tensor: _Slot(use, memory) for use in run.captured}
-        self._away = list(self._slots)  # the tensors that this program is not keeping
+        self._away = dict(self._slots)  # the tensors that this program is not keeping
         computed = iter(self.backend.results)
         self._results = [next(computed) if isinstance(x, Var) else x for x in run.results]
         self._form, self._graph_was_cut = run.form, run.graph_was_cut
@@ -132,7 +139,7 @@ class Executable:
         for at, slot in self._tensor_arguments:
             if not slot.fits(leaves[at]):
                 return False
-        return not self._away or all(self._slots[x].fits(x) for x in self._away)
+        return not self._away or all(slot.fits(x) for x, slot in [*self._away.items()])
 
     def __call__(self, leaves: Sequence[Any]) -> Any:
         for at, array in self._arguments:
@@ -146,23 +153,32 @@ class Executable:
         return self._pack([_snapshot(x) if isinstance(x, np.ndarray) else x for x in self._results])
 
     def _run_with_tensors(self, leaves: Sequence[Any]) -> None:
-        away = [(tensor, self._slots[tensor]) for tensor in self._away]
+        away = [*self._away.items()]
         given = [(leaves[at], slot) for at, slot in self._tensor_arguments]
         for tensor, slot in away + given:
             slot.load(tensor)
+        has_run = False
         try:
             self.backend.run()
-        except BaseException:
-            for _, slot in away + given:
-                slot.loaded = None  # an interrupt may have come halfway through an update
+            has_run = True
+            self._finish(away, given)
+        except BaseException:  # Ctrl-C may come at any moment, and must not leave half a step
+            if has_run:
+                self._finish(away, given)
+            else:
+                for tensor, slot in away + given:
+                    slot.salvage(tensor)
             raise
+
+    def _finish(self, away: list[tuple[Tensor, _Slot]], given: list[tuple[Tensor, _Slot]]) -> None:
         for tensor, slot in away:
-            if slot.can_keep(tensor):
+            # Another thread may have given it a new value during the run.
+            if slot.can_keep(tensor) and tensor._own_value is slot.loaded:
                 tensor._keeper = self
-        self._away = [tensor for tensor, _ in away if tensor._keeper is not self]
         for tensor, slot in given + away:
             if slot.use.writes and tensor._keeper is not self:
                 slot.store(tensor)
+        self._away = {tensor: slot for tensor, slot in away if tensor._keeper is not self}
 
     def repeat(self, stacks: Sequence[Array], outputs: list[Array], start: int) -> None:
         """Run again for each later index of `stacks`. Nothing else can have changed meanwhile."""
@@ -186,9 +202,9 @@ class Executable:
     def release(self, tensor: Tensor) -> None:
         with LOCK:
             if tensor._keeper is self:
-                self._slots[tensor].store(tensor)
+                slot = self._away[tensor] = self._slots[tensor]
+                slot.store(tensor)
                 tensor._keeper = None
-                self._away.append(tensor)
 
     def release_all(self) -> None:
         for tensor in self._slots:

@@ -6,6 +6,7 @@ from typing import Any
 from autograd.compiler.capture.capturing import Capture, capture
 from autograd.compiler.capture.guards import build_guard
 from autograd.compiler.executable import Executable
+from autograd.mode import current_mode, current_scope
 from autograd.tensor import Tensor
 
 
@@ -28,6 +29,11 @@ class Version:
             _setting(captured, self.executable) if sets_variables else self.executable.__call__
         )
         self._holds = captured.holds
+        self._leaves_a_graph = any(captured.run.graph_was_cut)
+        self.may_cut_a_graph = current_mode().grad_enabled and (
+            self.takes_tensors or self._leaves_a_graph
+        )
+        self._standing = _standing(leaves) if captured.assigns and self.takes_tensors else None
         self._fixed = [(at, leaves[at]) for at in fixed]  # the arguments that cannot vary
 
     @property
@@ -43,7 +49,31 @@ class Version:
                 return False
         if self.takes_tensors and self.executable.aliased(leaves):
             return False
+        if self._standing and self._standing != _standing(leaves):
+            return False
         return self._holds() and self.executable.fits(leaves)
+
+    def cuts_a_graph(self, leaves: list[Any]) -> bool:
+        """Whether a gradient may have to pass through: to an argument, or within a model."""
+        return has_graph(leaves) or (self._leaves_a_graph and _is_in_forward())
+
+
+def has_graph(leaves: list[Any]) -> bool:
+    return any(isinstance(leaf, Tensor) and not leaf.is_leaf for leaf in leaves)
+
+
+def _is_in_forward() -> bool:
+    scope = current_scope()
+    while scope is not None and scope.arguments is None:
+        scope = scope.parent
+    return scope is not None
+
+
+def _standing(leaves: list[Any]) -> list[Any]:
+    """What decides whether `+=` changes each tensor in place."""
+    began = current_mode().no_grad_since
+    tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    return [(x._is_learned, x._is_result and (x._is_learned or x.serial > began)) for x in tensors]
 
 
 def _setting(captured: Capture, executable: Executable) -> Callable[[list[Any]], Any]:

@@ -1,5 +1,6 @@
 """The choice of what runs a training step."""
 
+import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -30,6 +31,11 @@ def backend_for(steps: int, parameters: int) -> str | None:
     return None if saved > _NUMBA_START else "numpy"
 
 
+def _run_on_copies(step: Step, *batch: Tensor) -> tuple[Tensor, ...]:
+    """A loss may change its target in place, and the data must not change with it."""
+    return step.run(*map(Tensor, batch))
+
+
 class Stepper:
     """Runs a step over chunks of batches: compiled if a program can do all that it does.
 
@@ -39,9 +45,9 @@ class Stepper:
     def __init__(self, step: Step, backend: str | None) -> None:
         self.step = step
         self.while_compiling: Callable[[], AbstractContextManager[Any]] = nullcontext
-        self._compiled = (
-            None if backend == "eager" else autograd.compile(step.run, backend, fallback=True)
-        )
+        run = functools.partial(_run_on_copies, step)
+        is_eager = backend == "eager"
+        self._compiled = None if is_eager else autograd.compile(run, backend, fallback=True)
         self._shapes: set[Any] = set()
         self._parts: tuple[list[Module], list[Tensor]] | None = None
 

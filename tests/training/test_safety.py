@@ -1,9 +1,14 @@
 """`fit` compiles ordinary custom code, and never code whose effects a replay would lose."""
 
+import collections
+import contextvars
 import dataclasses
 import functools
+import io
 import itertools
+import logging
 import math
+import queue
 import random
 import types
 
@@ -61,7 +66,43 @@ def smoothed(prediction, target, amount=0.1):
     return nn.cross_entropy(prediction, target) - amount * prediction.log_softmax().mean()
 
 
+class Helper:
+    def __init__(self, x):
+        self.parts = np.split(x, 2, axis=1)
+
+
+class Harmless(nn.Module):
+    """It uses much of Python, and changes nothing that outlives a call."""
+
+    def __init__(self):
+        self.layer, self.verbose, self.table, self.masks = nn.Linear(4, 3), False, np.ones(4), {}
+
+    def forward(self, x):
+        import operator
+
+        if self.verbose:
+            print(f"shape {x.shape}", np.random.rand())
+        parts, by_name = [], {}
+        for index, part in enumerate(itertools.chain(Helper(x).parts)):
+            by_name[str(index)] = part + np.zeros_like(part)
+            parts += [by_name[str(index)]]
+        x = np.concatenate(parts, axis=1) * self.table
+        try:
+            x = functools.reduce(operator.mul, [x, getattr(self, "gain", 1.0)])
+        except TypeError:
+            return None
+        match x.shape:
+            case (_, int(width)) if width not in self.masks:
+                self.masks[width] = np.arange(width) > 0
+        return getattr(self, "lay" + "er".lower())(x * self.masks[4])
+
+
+cube = autograd.primitive(lambda x: x**3, lambda g, out, x: 3 * g * x**2)
+
 SAFE = {
+    "much of Python": lambda: {"model": Harmless()},
+    "primitive": lambda: {"loss": lambda p, y: smoothed(p, y) + cube(p.tanh()).mean()},
+    "compiled layer": lambda: {"model": nn.Sequential(autograd.compile(nn.Linear(4, 3)))},
     "module": lambda: {"model": Custom()},
     "subclass": lambda: {"model": Doubled(4, 3)},
     "function as a layer": lambda: {"model": nn.MLP([4, 5, 3], lambda x: x * x.sigmoid())},
@@ -109,6 +150,8 @@ def counters():
     """Functions that return 1, 2, 3, ..., each hiding its state in another place."""
     log, table, space, array, cell = [], {"n": 0}, types.SimpleNamespace(n=0), np.zeros(1), 0
     endless, generator = itertools.count(1), (n for n in itertools.count(1))
+    file, jobs, user = io.StringIO(), queue.Queue(), collections.UserDict(n=0)
+    variable = contextvars.ContextVar("count", default=0)
 
     def in_global():
         global CALLS
@@ -158,6 +201,12 @@ def counters():
         "bound append": lambda: append(0) or len(log),
         "default": lambda seen=[]: seen.append(0) or len(seen),
         "out": lambda: np.add(array, 1, out=array)[0],
+        "out by position": lambda: np.add(array, 1, array)[0],
+        "file": lambda: file.write("a") and file.tell(),
+        "stored method": functools.partial(lambda write: write("a") and file.tell(), file.write),
+        "queue": lambda: jobs.put(0) or jobs.qsize(),
+        "user dict": lambda: user.update(n=user["n"] + 1) or user["n"],
+        "context": lambda: variable.set(variable.get() + 1) and variable.get(),
         "iterator": lambda: next(endless),
         "generator": lambda: sum(n for _, n in zip([0], generator, strict=False)),
         "setattr": lambda: setattr(space, "n", space.n + 1) or space.n,
@@ -203,18 +252,25 @@ def forgiving(x):
         lambda x: x + np.random.normal(size=x.shape),
         lambda x: x * random.random(),
         lambda x: print("step") or x,
+        lambda x: print("step") or branching(x),
+        lambda x: [*map(print, ["step"])] and x,
+        lambda x: logging.getLogger("test").warning("step") or x,
+        lambda x: x * np.random.default_rng(np.random.randint(9)).random(),
     ],
 )
-def test_what_cannot_be_traced_gives_eager_results(layer, data, fresh, fit, capsys, assert_same):
+def test_what_cannot_be_traced_gives_eager_results(
+    layer, data, fresh, fit, capsys, caplog, assert_same
+):
     runs = []
     for backend in "eager", "numpy":
         np.random.seed(0)
         random.seed(0)
         model = nn.Sequential(fresh(dropout=0.1, batch_norm=True), layer)
         history = fit(model, *data, backend=backend)
-        runs.append((model, history.loss, capsys.readouterr().out))
+        runs.append((model, history.loss, capsys.readouterr().out, caplog.messages))
+        caplog.clear()
     assert history.backend == "eager"
-    assert "could not be inspected" not in history.eager_reason
+    assert "tracing the function raised" not in history.eager_reason
     assert runs[0][1:] == runs[1][1:]
     assert_same(runs[0][0], runs[1][0])
 
@@ -241,3 +297,53 @@ def test_an_overridden_call_is_inspected(data, fit):
     model = Hooked(4, 3)
     assert "changes `calls`" in fit(model, *data, backend="numpy").eager_reason
     assert model.calls == 9
+
+
+def test_an_effect_that_a_callback_switches_on_happens_once_per_step(data, fit, capsys):
+    model = Harmless()
+
+    def switch(epoch, history):
+        model.verbose = epoch == 1
+        backends.append(history.backend)
+
+    backends = []
+    fit(model, *data, callback=switch, backend="numpy")
+    assert backends == ["numpy", "eager", "eager"]
+    assert capsys.readouterr().out.count("shape") == 3
+
+
+def test_an_effect_of_the_last_short_batch_alone_is_not_lost(data, fresh, fit, assert_same):
+    def loss(prediction, target):
+        if len(target) < 32:
+            short.append(len(target))
+        return nn.cross_entropy(prediction, target)
+
+    short, models = [], [fresh()]
+    fit(models[0], *data, loss=loss, backend="numpy")
+    assert short == [6] * 3
+    models.append(fresh())
+    fit(models[1], *data, backend="eager")
+    assert_same(*models, 1e-6)
+
+
+@pytest.mark.parametrize(("period", "backend"), [(2, "numpy"), (99, "eager")])
+def test_a_setting_that_keeps_changing_ends_compilation(
+    period, backend, data, fresh, fit, assert_same
+):
+    models = []
+    for wanted in "eager", "numpy":
+        models.append(fresh(dropout=0.1))
+
+        def change(epoch, history):
+            models[-1][2].p = epoch % period / 20
+
+        history = fit(models[-1], *data, callback=change, epochs=8, backend=wanted)
+    assert history.backend == backend
+    assert_same(*models, 1e-5)
+
+
+def test_bad_input_is_no_reason_to_stay_eager():
+    step = autograd.compile(lambda x: x @ np.ones(3), backend="numpy", fallback=True)
+    with pytest.raises(ValueError, match="shape"):
+        step(np.ones(2))
+    assert (step(np.ones(3)).item(), step.eager_reason) == (3, None)

@@ -1,16 +1,21 @@
 """Takes arguments and results apart into their arrays, and puts them together again."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from autograd.errors import CompileError
 from autograd.tensor import Tensor
 from autograd.values import private_value
 
 NUMBER = (float, np.number, np.bool_)
+ARRAY_CHANGED = (
+    "the function changes an array that was passed to it, as `w -= step` does, but it is given a "
+    "copy. To update it, pass a Tensor; to compute with it, write `w = w - step`"
+)
 _PLAIN = (int, str, bytes, type(None))
 
 
@@ -92,10 +97,23 @@ def objects_in(form: Any) -> Iterator[object]:
             yield from objects_in(part)
 
 
-def with_tensors(argument: Any) -> Any:
-    """The argument with its arrays made tensors. One that holds no array is left as it is."""
-    leaves: list[Any] = []
-    form = flatten(argument, leaves)
-    if not any(isinstance(leaf, np.ndarray) for leaf in leaves):
-        return argument
-    return unflatten(form, (Tensor(x) if isinstance(x, np.ndarray) else x for x in leaves))
+def call_with_tensors(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Call it eagerly, with its arrays made tensors as they would be under a trace."""
+    made: list[tuple[Tensor, Any]] = []
+
+    def as_tensor(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray):
+            leaf = Tensor(leaf)
+            made.append((leaf, leaf._value))
+        return leaf
+
+    def converted(argument: Any) -> Any:
+        leaves: list[Any] = []
+        form = flatten(argument, leaves)
+        has_arrays = any(isinstance(leaf, np.ndarray) for leaf in leaves)
+        return unflatten(form, map(as_tensor, leaves)) if has_arrays else argument
+
+    result = function(*map(converted, args), **{k: converted(x) for k, x in kwargs.items()})
+    if any(tensor._value is not value for tensor, value in made):
+        raise CompileError(ARRAY_CHANGED)
+    return result

@@ -15,13 +15,13 @@ from autograd.compiler.capture import changes
 from autograd.compiler.capture.arguments import NUMBER, objects_in
 from autograd.compiler.capture.following import state_of
 from autograd.compiler.capture.guards import build_guard
+from autograd.compiler.capture.naming import ASSIGNS
 from autograd.compiler.capture.outside import refusing_calls
 from autograd.compiler.capture.places import Place, Variable
 from autograd.compiler.capture.runs import Run, assemble, trace_call
 from autograd.compiler.capture.state import TESTS_TYPES, State, refusal
 from autograd.compiler.program import Program
 from autograd.errors import CompileError
-from autograd.tensor import next_serial
 
 _SET_UP_FIRST = "If the first call sets something up, make that call without compile"
 
@@ -32,6 +32,7 @@ class Capture:
     program: Program
     holds: Callable[[], bool]  # whether Python's state is as the program needs it
     identities: set[int]  # of the tensors that the function can find by itself
+    assigns: bool  # whether the user's code has an operator such as `+=`
     switches: list[Place]  # booleans that it sets, as `model.train()` does, each with its setting
     kept: list[Variable]  # if it leaves tensors in any, the program returns (result, those)
 
@@ -108,7 +109,8 @@ class _Attempt:
         program = assemble(last.run, self.builder)
         self.builder.forget()  # a tensor that outlives its trace keeps the builder alive
         last.run.numbers.clear()
-        return Capture(last.run, program, holds, last.state.identities, switches, last.kept)
+        identities, assigns = last.state.identities, ASSIGNS in last.state.uses
+        return Capture(last.run, program, holds, identities, assigns, switches, last.kept)
 
     def _trace_again(self) -> _Trial:
         self.states.append(state_of(self.roots))
@@ -122,7 +124,6 @@ class _Attempt:
             raise refusal("may call {}, which may have effects of its own", state.unwatched, "")
         # Watching slows a run down. A first run may read a file or a clock, to set itself up.
         watches = state.leads_outside and (self.strict or not is_first)
-        since = next_serial()
         changed: list[Place] = []
         kept: list[Variable] = []
 
@@ -130,7 +131,7 @@ class _Attempt:
             with refusing_calls(with_effects=self.strict) if watches else nullcontext():
                 result = self.function(*args, **kwargs)
             changed.extend(state.changes())
-            kept.extend(changes.kept_tensors(changed, since, allowed=not self.strict))
+            kept.extend(changes.kept_tensors(changed, allowed=not self.strict))
             return (result, [place.now() for place in kept]) if kept else result
 
         return _Trial(state, trace_call(call, *self.arguments, self.builder), changed, kept)

@@ -9,7 +9,7 @@ import numpy as np
 from autograd.compiler.capture.arguments import flatten, objects_in
 from autograd.compiler.capture.places import Contents, Dice, Place, Variable
 from autograd.compiler.capture.state import refusal
-from autograd.compiler.capture.tracing import Tracer
+from autograd.mode import current_mode
 from autograd.tensor import Tensor
 
 USE_A_TENSOR = (
@@ -18,14 +18,14 @@ USE_A_TENSOR = (
 )
 
 
-def kept_tensors(changes: list[Place], since: int, *, allowed: bool) -> list[Variable]:
+def kept_tensors(changes: list[Place], *, allowed: bool) -> list[Variable]:
     """The variables, such as `self.output`, in which the run left tensors that it computed.
 
     A program can set them too. It cannot add to a list, or build the user's own objects.
     """
     kept = []
     for place in changes:
-        if isinstance(place, Variable | Contents) and _holds_a_result(place.now(), since):
+        if isinstance(place, Variable | Contents) and _holds_a_result(place.now()):
             can_be_set = isinstance(place, Variable) and not any(
                 True for _ in objects_in(flatten(place.now(), []))
             )
@@ -37,7 +37,7 @@ def kept_tensors(changes: list[Place], since: int, *, allowed: bool) -> list[Var
     return sorted(kept, key=lambda x: (id(x.owner), str(x.key)))  # type: ignore[arg-type]
 
 
-def _holds_a_result(value: Any, since: int) -> bool:
+def _holds_a_result(value: Any) -> bool:
     """Whether a tensor that differs from call to call lies anywhere inside."""
     waiting, seen = [value], set()
     while waiting:
@@ -47,7 +47,7 @@ def _holds_a_result(value: Any, since: int) -> bool:
             continue
         seen.add(id(thing))
         if issubclass(kind, Tensor):
-            if thing.serial > since and type(thing._value) is Tracer:
+            if current_mode().trace.varies(thing):
                 return True
         elif kind is np.ndarray:
             waiting += thing.flat if thing.dtype == object else ()

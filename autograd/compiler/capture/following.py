@@ -91,8 +91,11 @@ def _follow_global(state: State, function: Any, mention: Mention, line: Line) ->
     name = mention.variable
     _follow_path(state, Item, function.__globals__, name, mention, line)
     if name not in function.__globals__:  # a builtin, until a global of that name hides it
-        _reach_by_name(state, function.__builtins__.get(name), line)
-        state.queue.append((function.__builtins__.get(name), Source(name, line)))
+        builtin = function.__builtins__.get(name)
+        if not mention.is_called:
+            objects.check_callable(state, builtin, Source(name, line))
+        _reach_by_name(state, builtin, line)
+        state.queue.append((builtin, Source(name, line)))
 
 
 def _reach_by_name(state: State, thing: Any, line: Line) -> None:

@@ -2,15 +2,17 @@
 
 import dis
 import functools
+import re
 from dataclasses import dataclass, field
 from enum import Enum
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple, TypeAlias
 
 from autograd.errors import CompileError
 
 Line: TypeAlias = tuple[str, int]  # a file, and a line's number
 ADDING = {"append", "appendleft", "extend", "add"}  # these put into a container, and read nothing
+ASSIGNS = "+="  # stands among the attributes for any such operator
 
 # Every instruction that takes a name from outside the function's own locals.
 _READS_GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
@@ -48,6 +50,7 @@ class Mention(NamedTuple):
     is_global: bool
     path: tuple[tuple[bool, Any], ...]  # (is it an attribute?, its name or key)
     use: Use
+    is_called: bool = False  # as `print` is in `print(x)`, and is not in `map(print, xs)`
 
 
 @dataclass
@@ -69,15 +72,20 @@ def _read(code: CodeType, path: str) -> Reading:
     ops = [op for op in dis.get_instructions(code) if op.opname not in _FILLER]
     ops += ops[-1:] * 4  # so that there is always something to look ahead at
     for at, op in enumerate(ops):
-        if op.opcode in _TAKE_A_NAME or op.opname == "MATCH_CLASS":
-            number = op.positions and op.positions.lineno
-            _note(reading, ops, at, (path, number or code.co_firstlineno))
+        line = path, (op.positions and op.positions.lineno) or code.co_firstlineno
+        if op.opname in CLASSIFIED or op.opcode in _TAKE_A_NAME:
+            _note(reading, ops, at, line)
+        elif op.opname == "BINARY_OP" and op.argrepr.endswith("="):
+            reading.attributes[ASSIGNS, Use.READ] = line
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             inner = read(constant)
             reading.mentions |= inner.mentions
             reading.attributes |= inner.attributes
             reading.imports |= inner.imports
+        elif isinstance(constant, str) and "format" in code.co_names:  # "{0.rate}".format(config)
+            names = re.findall(r"\.(\w+)", "".join(re.findall(r"\{[^{}]*\}", constant)))
+            reading.attributes |= {(name, Use.READ): (path, code.co_firstlineno) for name in names}
     return reading
 
 
@@ -92,7 +100,8 @@ def _note(reading: Reading, ops: list[dis.Instruction], at: int, line: Line) -> 
         path, use = _follow(ops, at + 1)
         if ops[at - 1].argval == "len" and ops[at + 1].opname in _CALLS:
             path = ((True, "__len__"),)  # `len(data)` does not depend on an array's contents
-        reading.mentions[Mention(name, kind in _READS_GLOBAL, path, use)] = line
+        is_called = "NULL" in ops[at].argrepr
+        reading.mentions[Mention(name, kind in _READS_GLOBAL, path, use, is_called)] = line
     elif kind in _SETS_GLOBAL or kind in _SETS_CELL:
         reading.mentions[Mention(name, kind in _SETS_GLOBAL, (), Use.SET)] = line
     elif kind in _READS_ATTRIBUTE and _begins_count(ops, at - 1):
@@ -108,6 +117,16 @@ def _note(reading: Reading, ops: list[dis.Instruction], at: int, line: Line) -> 
         by_name = ops[at - 1].argval or ()
         for attribute in ("isinstance", *by_name, *(["getattr"] if ops[at].arg else [])):
             reading.attributes[attribute, Use.READ] = line
+
+
+def _is_subscript(op: dis.Instruction) -> bool:
+    return op.opname == "BINARY_SUBSCR" or (op.opname, op.argrepr) == ("BINARY_OP", "[]")
+
+
+def is_indexing(frame: FrameType) -> bool:
+    """Whether this running code is in the middle of an `x[i]`."""
+    started = [op for op in dis.get_instructions(frame.f_code) if op.offset <= frame.f_lasti]
+    return _is_subscript(started[-1])
 
 
 def _adds(op: dis.Instruction) -> bool:
@@ -148,7 +167,7 @@ def _follow(ops: list[dis.Instruction], at: int) -> tuple[tuple[tuple[bool, Any]
         if op.opname in _READS_ATTRIBUTE:
             path.append((True, op.argval))
             at += 1
-        elif is_key and (after.opname == "BINARY_SUBSCR" or after.argrepr == "[]"):
+        elif is_key and _is_subscript(after):
             path.append((False, op.argval))
             at += 2
         elif op.opname in _SETS_ATTRIBUTE:

@@ -2,9 +2,11 @@
 
 import array
 import contextlib
+import dataclasses
 import functools
 import inspect
 import io
+import operator
 import random
 import weakref
 from collections import UserList, deque
@@ -51,6 +53,10 @@ def visit(state: State, thing: Any, source: Source) -> None:
         _visit_class(state, thing, source, is_called=True)
     elif issubclass(kind, ContextVar | weakref.ref):
         state.follow(places.Referent, thing, None, source)
+    elif kind in (operator.attrgetter, operator.methodcaller):
+        state.add_use(kind.__name__, Use.READ, source.line)
+    elif hasattr(kind, "__code__"):  # a function that Cython made
+        check_callable(state, thing, source)
     elif kind in weakref.ProxyTypes:
         with contextlib.suppress(ReferenceError):
             inside = [thing.__repr__.__self__]  # a method is bound to the object itself
@@ -80,8 +86,9 @@ def _parts_of_method(state: State, method: Any, source: Source) -> Collection[An
     if type(holder) in GROWING and method.__name__ in ADDING:
         state.note(Contents, holder, None, source, Use.ADD)
         return ()
-    if not issubclass(type(holder), places.GENERATORS):
-        check_callable(state, method, source)
+    if issubclass(type(holder), places.GENERATORS) and type(holder) is not random.SystemRandom:
+        return (holder,)
+    check_callable(state, method, source)
     return () if type(holder) is ModuleType else (getattr(method, "__func__", None), holder)
 
 
@@ -126,6 +133,8 @@ def _visit_instance(state: State, thing: Any, source: Source) -> None:
         return
     if classes.can_change(kind):
         state.note(Field, thing, "__class__", source)
+    if dataclasses.is_dataclass(kind) and not state.is_new(kind, "instance"):
+        state.queue.append((kind.__eq__, source))  # it takes two to compare
     _visit_class(state, kind, source, is_called=False)
     visit_attributes(state, thing, source)
 
@@ -137,7 +146,8 @@ def visit_attributes(state: State, thing: Any, source: Source) -> None:
     is_data = not is_module or origin_of(thing.__name__) is Origin.USER
     has_numbers = (places.Numbers, id(thing), None) in state.places
     # We cannot tell what a library's methods read, so we take it that they read everything.
-    is_opaque = source.depth < classes.depth_of_use(kind) and not (has_numbers or is_module)
+    is_opaque = source.depth < classes.depth_of_use(kind) and not is_module
+    is_opaque &= not has_numbers or issubclass(kind, np.ndarray)  # which may have a mask
     stored: dict[Any, type[places.Variable]] = {}
     if classes.has_dict(thing):
         stored |= dict.fromkeys(vars(thing), Attribute)
@@ -178,7 +188,7 @@ def _visit_class(state: State, kind: type, source: Source, *, is_called: bool) -
             author = origin_of(home_of(member)[0]) if is_function else origin
             if Origin.USER in (origin, author):
                 is_used = name in ours or classes.is_special_method(name, member)
-                is_used |= is_called and name in classes.BUILDING
+                is_used |= is_called and name in (*classes.BUILDING, "__eq__")
             else:  # someone may yet patch `Linear.forward`
                 is_used = base is kind and is_function and not name.startswith("_")
             if is_used:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from autograd.compiler.building import Builder
-from autograd.compiler.capture.arguments import NUMBER, flatten, is_record, unflatten
+from autograd.compiler.capture.arguments import ARRAY_CHANGED, NUMBER, flatten, is_record, unflatten
 from autograd.compiler.capture.tracing import Trace, Tracer, Use
 from autograd.compiler.program import Program, Var, needed_for
 from autograd.errors import CompileError
+from autograd.interop import trees
 from autograd.mode import changed_mode
 from autograd.tensor import Tensor, wrap
 from autograd.values import private_value
@@ -49,7 +50,8 @@ def trace_call(
     trace = Trace(builder)
     arguments: dict[int, Var] = {}
     tensors = {at: x for at, x in enumerate(leaves) if isinstance(x, Tensor) and at not in fixed}
-    stand_ins = {at: copy.copy(x if x.is_leaf else x.detach()) for at, x in tensors.items()}
+    stand_ins = {at: _stand_in(x) for at, x in tensors.items()}
+    trace.stand_ins.update(map(id, stand_ins.values()))
     given = [stand_ins.get(at, leaf) for at, leaf in enumerate(leaves)]
     try:
         with changed_mode(interpreter=trace):
@@ -60,13 +62,16 @@ def trace_call(
                 elif position not in fixed:
                     value = private_value(leaf)
                     var = arguments[position] = builder.input(key, label, value)
-                    given[position] = wrap(
-                        Tracer(trace, var, leaf if type(leaf) is float else value)
+                    given[position] = (
+                        trace.number(var, leaf if type(leaf) is float else value)
+                        if isinstance(leaf, NUMBER)
+                        else wrap(Tracer(trace, var, value))
                     )
-                    given[position]._is_result = isinstance(leaf, NUMBER)  # `+=` rebinds a number
             args, kwargs = unflatten(form, iter(given))
             returned: list[Any] = []
             result_form = flatten(_call_leaving_arguments(function, args, kwargs), returned)
+            if any(trace.variable(given[at]._value) is not var for at, var in arguments.items()):
+                raise CompileError(ARRAY_CHANGED)
             values = [x._value if isinstance(x, Tensor) else x for x in returned]
             results = [
                 x if isinstance(x, NUMBER) else trace.variable(value)
@@ -86,11 +91,18 @@ def trace_call(
     )
 
 
+def _stand_in(tensor: Tensor) -> Tensor:
+    """A copy that the function cannot reach by another route, and that `+=` treats alike."""
+    twin = copy.copy(tensor if tensor.is_leaf else tensor.detach())
+    twin.serial, twin._is_result = tensor.serial, tensor._is_result
+    twin._is_learned = tensor._is_learned
+    return twin
+
+
 def _held_in(tree: Any) -> list[Any]:
-    items = vars(tree) if is_record(tree) else tree
-    if isinstance(items, dict):
-        items = list(items.values())
-    return [x for item in items for x in _held_in(item)] if type(items) in (list, tuple) else [tree]
+    """The leaves of the containers that `flatten` takes apart."""
+    leaves = trees.leaves(tree)
+    return [x for leaf in leaves for x in (_held_in(vars(leaf)) if is_record(leaf) else [leaf])]
 
 
 def _call_leaving_arguments(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

@@ -23,7 +23,7 @@ _READ_ANY_ATTRIBUTE = {
     *("getattr", "hasattr", "setattr", "vars", "asdict", "astuple", "attrgetter", "methodcaller"),
     *("__dict__", "__getattribute__", "__setattr__"),
 }
-TESTS_TYPES = {"isinstance", "type", "__class__"}
+TESTS_TYPES = {"isinstance", "isscalar", "type", "__class__"}
 LOOKS_INSIDE = _READ_ANY_ATTRIBUTE | TESTS_TYPES
 
 
@@ -41,7 +41,9 @@ class State:
 
     def __init__(self) -> None:
         self.places: dict[tuple[Any, ...], Place] = {}
-        self.uses: dict[str, dict[Use, Line]] = {}  # by the name of an attribute or a builtin
+        self.uses: dict[
+            str, dict[Use, Line | None]
+        ] = {}  # by the name of an attribute or a builtin
         self.identities: set[int] = set()  # of the tensors met, and any integer keys
         self.leads_outside = False  # whether it can reach code whose state we cannot see
         self.unwatched: Source | None = None  # such code, if a call to it might go unnoticed
@@ -107,7 +109,7 @@ class State:
         if by_any_name and self._reads_any:
             self.follow(kind, owner, name, Source(name))
 
-    def add_use(self, name: str, use: Use, line: Line) -> None:
+    def add_use(self, name: str, use: Use, line: Line | None) -> None:
         uses = self.uses.setdefault(name, {})
         if use not in uses:
             uses[use] = line

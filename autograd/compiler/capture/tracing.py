@@ -14,9 +14,12 @@ from typing import Any, NoReturn
 import numpy as np
 
 from autograd.compiler.building import Builder, operand_dtypes
+from autograd.compiler.capture.naming import is_indexing
+from autograd.compiler.capture.numbers import Number
 from autograd.compiler.program import Var
 from autograd.errors import CompileError, users_line
 from autograd.interop.conversions import StandIn
+from autograd.interop.origins import users_frame
 from autograd.mode import Interpreter, current_mode
 from autograd.primitives import Value, gathering, logic
 from autograd.primitives import elementwise as each
@@ -39,13 +42,19 @@ class Tracer(StandIn):
         self.example = example  # may be a Python float, which takes the dtype of what it meets
 
     def item(self, *args: object, **kwargs: object) -> NoReturn:
-        error = CompileError(
-            "a compiled function cannot read a tensor's value in Python, as `if`, .item(), "
-            ".numpy() and boolean masks do, because it differs from call to call:\n"
-            f"  {users_line()}\n"
-            "Choose with autograd.where, check with autograd.require, or return the tensor and "
-            "read it outside. To index a NumPy array with a tensor, make the array a Tensor first"
-        )
+        if self.dtype.kind in "iu" and is_indexing(users_frame()):
+            error = CompileError(
+                "in a compiled function, a tensor can index only another tensor:\n"
+                f"  {users_line()}\nWrap the array or the list: write Tensor(array)[index]"
+            )
+        else:
+            error = CompileError(
+                "a compiled function cannot read a tensor's value in Python, as `if`, .item(), "
+                ".numpy() and boolean masks do, because it differs from call to call:\n"
+                f"  {users_line()}\n"
+                "Choose with autograd.where, check with autograd.require, or return the tensor "
+                "and read it outside"
+            )
         if current_mode().trace is self.trace:
             self.trace.refusal = error
         raise error
@@ -87,6 +96,8 @@ class Trace(Interpreter):
         self.refusal: CompileError | None = None
         self.left_state_behind = False  # whether a tensor that it computed was used later
         self.is_over = False
+        self.stand_ins: set[int] = set()  # for the tensors among the arguments
+        self._has_numbers = False
         self._thread = threading.get_ident()
 
     def evaluate(self, node: Any) -> Value:
@@ -105,6 +116,8 @@ class Trace(Interpreter):
         var = self.builder.add(primitive, inputs, settings, shape, dtype)
         if primitive in _CHECKED:
             self.checks[var] = None
+        if self._has_numbers and not shape and _are_numbers(node.inputs):
+            node.__class__ = Number
         return Tracer(self, var, result)
 
     def variable(self, value: Value, dtype: np.dtype[Any] | None = None) -> Var:
@@ -119,7 +132,18 @@ class Trace(Interpreter):
         value = tensor.astype(float)._value
         if type(value) is not Tracer:
             return float(value)
-        return wrap(Tracer(self, value.var, float(value.example)))
+        return self.number(value.var, float(value.example))
+
+    def number(self, var: Var, example: Value) -> Tensor:
+        tensor = wrap(Tracer(self, var, example))
+        tensor.__class__, tensor._is_result = Number, True  # so `+=` rebinds it, as it does a float
+        self._has_numbers = True
+        return tensor
+
+    def varies(self, tensor: Tensor) -> bool:
+        """Whether it is an argument, or was computed in this run from something that may change."""
+        is_ours = tensor._keeper is self and type(tensor._own_value) is Tracer
+        return is_ours or id(tensor) in self.stand_ins
 
     # The state of tensors from outside.
 
@@ -164,6 +188,8 @@ class Trace(Interpreter):
             raise CompileError("a compiled function cannot hand its tensors to another thread")
         with LOCK:
             if tensor._keeper is self:
+                if type(tensor) is Number:
+                    tensor.__class__ = Tensor
                 value, name, is_result = tensor._own_value, tensor.name, tensor._is_result
                 self.left_state_behind |= type(value) is Tracer
                 requires_grad = tensor._own_requires_grad and tensor.is_leaf
@@ -184,6 +210,10 @@ class Trace(Interpreter):
             if use.writes:
                 numbers += [twin._value] if gradient is None else [twin._value, gradient]
         return numbers
+
+
+def _are_numbers(operands: tuple[Any, ...]) -> bool:
+    return all(type(x) is Number or not isinstance(x, Tensor) for x in operands)
 
 
 def bare_grad(tensor: Tensor) -> Value:
