@@ -12,7 +12,7 @@ from autograd import Tensor, as_tensor
 from nn.data import Array
 from nn.module import Module
 from nn.training.checkpoints import tensors_of
-from nn.training.step import Loss, Penalty, Step  # noqa: F401
+from nn.training.step import Step
 
 BACKENDS = ("eager", "numpy", "numba")
 
