@@ -18,15 +18,19 @@ def private_value(data: Any, dtype: DTypeLike | None = None) -> Value:
     array = np.array(data, order="C")
     if array.dtype.hasobject and all(isinstance(x, int | float | np.number) for x in array.flat):
         array = array.astype(np.float64)
-    own = held_dtype(array.dtype)
-    if dtype is None and own.kind != "b" and isinstance(data, int | list | tuple | range):
+    if array.dtype.kind not in "fiub":
+        found = f"{type(data).__name__} of dtype {array.dtype}"
+        raise TypeError(f"a tensor holds real numbers or booleans, not a {found}; convert it first")
+    if dtype is None and array.dtype.kind != "b" and isinstance(data, int | list | tuple | range):
         dtype = np.float64
-    return array.astype(own if dtype is None else held_dtype(np.dtype(dtype)), copy=False)[()]
+    return array.astype(held_dtype(array.dtype if dtype is None else np.dtype(dtype)), copy=False)[
+        ()
+    ]
 
 
 @functools.cache
 def held_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The dtype that a tensor uses for this one. float16 would overflow at 256², so it widens."""
     if dtype.kind not in "fiub":
-        raise TypeError(f"a tensor holds real numbers or booleans, not {dtype}; convert it first")
+        raise TypeError(f"a tensor holds real numbers or booleans, not {dtype}")
     return np.dtype(np.float32 if dtype.type is np.float16 else dtype.type)

@@ -62,7 +62,8 @@ class _Detector(Layered):
     def _check_edge(
         self, node: Any, position: int, g: Tensor, share: Tensor, total: Tensor
     ) -> None:
-        line = _lines.get(node.serial, "a line that ran outside detect_anomaly()")
+        computed = getattr(node._own_value, "whole", node)  # under `vmap`, it was the whole batch
+        line = _lines.get(computed.serial, "a line that ran outside detect_anomaly()")
         event = f"in the backward pass, the derivative of {node.primitive.name} gave"
         self._check(total._value, False, event, line, node.saved)
 

@@ -28,6 +28,11 @@ class Call:
         mode, self._start = current_mode(), next_serial()
         self._is_recording, self._positions = mode.grad_enabled, list(positions)
         self._chosen = {at: args[at] for at in self._positions}
+        if any(hasattr(x, "named_parameters") for x in self._chosen.values()):
+            raise TypeError(
+                "a derivative is by arrays, not by a model. Pass dict(model.named_parameters()), "
+                "and run the model with nn.functional_call"
+            )
         since = mode.differentiating or self._start
         with changed_mode(grad_enabled=True, no_grad_since=0, differentiating=since):
             sources = [floating(as_tensor(x)) for x in arrays_in([*self._chosen.values()])]

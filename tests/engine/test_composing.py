@@ -189,3 +189,8 @@ def test_gradients_of_many_slices_add_up(keys):
 
     assert_allclose(grad(f)(x), 3 * counts * x**2)
     assert_allclose(hessian(f)(x), np.diag(6 * counts * x))
+
+
+def test_an_anomaly_under_vmap_names_its_line():
+    with autograd.detect_anomaly(), pytest.raises(autograd.AnomalyError, match=r"x\.sqrt\(\)"):
+        vmap(grad(lambda x: x.sqrt()))(np.array([1.0, 0]))

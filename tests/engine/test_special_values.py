@@ -162,3 +162,8 @@ for _ in range(2):
         os._exit(0)
     os.wait()"""
     assert len(set(subprocess.check_output([sys.executable, "-c", code]).split())) == distinct
+
+
+def test_interp_at_its_ends_and_at_a_jump(run):
+    x, xp, fp = np.array([np.nan, -np.inf, 0, 0.5, 1, 5]), [0, 1, 1], [1, 2, 3]
+    assert_allclose(run(lambda x: np.interp(x, xp, fp))(Tensor(x)), np.interp(x, xp, fp))

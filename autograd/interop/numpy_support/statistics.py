@@ -149,7 +149,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Te
     width = xp[after] - xp[before]
     share = f.where(width == 0, 1, (inside - xp[before]) / f.where(width == 0, 1, width))
     line = chain(1 - share, fp[before]) + chain(share, fp[after])
-    line = f.where(x < xp[0], fp[0] if left is None else left, line)
+    line = f.where(x < xp[0], fp[0] if left is None else left, f.where(x == x, line, x))
     return f.where(x > xp[-1], fp[-1] if right is None else right, line)
 
 
