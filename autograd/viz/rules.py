@@ -1,5 +1,6 @@
 """Backward rules as text. The engine's own rule is run, and what it does is written down."""
 
+import contextlib
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from autograd.backprop import shaped_like, topological_order
+from autograd.backprop import shaped_like
 from autograd.mode import Interpreter, changed_mode
 from autograd.primitives.slices import written_out
 from autograd.tensor import Tensor, wrap
 from autograd.values import Value
 from autograd.viz import text
-from autograd.viz.survey import Survey, as_term, tensor_inputs
+from autograd.viz.survey import Survey, apply_rule, as_term, tensor_inputs
 from autograd.viz.terms import Term
 from autograd.viz.tidying import tidied
 
@@ -43,11 +44,12 @@ class Rule:
 def shapes_of(term: Term) -> str:
     """The shapes that the last operation takes and gives, such as (3, 2) @ (2, 4) → (3, 4)."""
     result = text.dimensions(term.shape) if term.shape else "one number"
-    given = [text.dimensions(operand.shape) for operand in term.operands if operand.shape]
+    counts_axes = term.operation in ("matmul", "affine", "sum")
+    given = [text.dimensions(x.shape) for x in term.operands if counts_axes or not x.is_single]
     if term.operation == "affine":
         given[1] = text.dimensions(term.operands[1].shape[::-1])
         return f"{given[0]} @ {' + '.join(given[1:])} → {result}"
-    if term.operation == "sum" and given:
+    if term.operation == "sum":
         return f"{given[0]} summed to {result}"
     if term.operation != "matmul" and all(shape == result for shape in given):
         return result if term.shape else ""
@@ -82,25 +84,31 @@ class Rules:
         share = self.share(node, position, self.gradient(node))
         return Rule(self.gradient(node.inputs[position]), share, adds)
 
-    @np.errstate(all="ignore")
     def share(self, node: Tensor, position: int, upstream: Term) -> Term:
         """One input's share of the gradient `upstream`, summed over any broadcast."""
         assert node.primitive is not None
-        rule: Any = node.primitive.derivatives[position]
-        operands, scribe = self.survey.operands(node), _Scribe()
-        with changed_mode(interpreter=scribe, grad_enabled=True):
-            g, out, *inputs = map(
-                scribe.tensor_for, (upstream, self.survey.symbol(node), *operands)
-            )
-            g.requires_grad = True  # so that the graph tells whether the rule used it
-            share = written_out(rule(g, out, *inputs, **node.settings))
-            share = shaped_like(node.saved[position], share)
-            term = scribe.term_of(share)
-        if term.length <= _LONGEST_RULE and g in topological_order(share):
-            return term
-        # It is too long to read, or it left the engine to work on bare numbers.
+        operands = self.survey.operands(node)
+        # A user's rule may work on bare numbers, and so fail in any way when it is followed.
+        with contextlib.suppress(Exception):
+            term = _followed(node, position, [upstream, self.survey.symbol(node), *operands])
+            if term is not None and term.length <= _LONGEST_RULE:
+                return term
+        value = shaped_like(node.saved[position], apply_rule(node, position, upstream.value))
         name = f"{text.printable(node.primitive.name)}_rule"
-        return Term(term.value, operands=[upstream, *operands], name=name)
+        return Term(value, operands=[upstream, *operands], name=name)
+
+
+@np.errstate(all="ignore")
+def _followed(node: Tensor, position: int, arguments: list[Term]) -> Term | None:
+    """What a rule does with its arguments, or None if its result does not come from `g`."""
+    assert node.primitive is not None
+    rule: Any = node.primitive.derivatives[position]
+    scribe = _Scribe()
+    with changed_mode(interpreter=scribe, grad_enabled=True):
+        g, *others = map(scribe.tensor_for, arguments)
+        g.requires_grad = True
+        share = shaped_like(node.saved[position], written_out(rule(g, *others, **node.settings)))
+        return scribe.term_of(share) if share.requires_grad else None
 
 
 class _Scribe(Interpreter):
@@ -124,5 +132,6 @@ class _Scribe(Interpreter):
 
     def evaluate(self, node: Any) -> Value:
         value = super().evaluate(node)
-        self.terms[node] = tidied(as_term(node, value, [*map(self.term_of, node.inputs)]))
+        term = as_term(node, value, [*map(self.term_of, node.inputs)])
+        self.terms[node] = tidied(term, broadcasts=node.primitive.elementwise)
         return value

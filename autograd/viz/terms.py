@@ -62,6 +62,14 @@ class Term:
     def shape(self) -> tuple[int, ...]:
         return np.shape(self.value)
 
+    @property
+    def is_single(self) -> bool:
+        return np.size(self.value) == 1
+
+    @property
+    def is_constant(self) -> bool:
+        return not (self.operands or self.name)
+
     @cached_property
     def length(self) -> int:
         """How many terms are written for this one."""
@@ -70,7 +78,7 @@ class Term:
     @property
     def sign(self) -> str:
         """The sign between its two operands, if it is written that way."""
-        if self.operation == "multiply" and not all(operand.shape for operand in self.operands):
+        if self.operation == "multiply" and any(operand.is_single for operand in self.operands):
             return "×"
         return _INFIX.get(self.operation, ("",))[0]
 
@@ -81,7 +89,7 @@ class Term:
         return self.operation == "transpose" and tuple(self.settings["axes"]) == swapped
 
     def is_number(self, number: float) -> bool:
-        return not (self.operands or self.name or self.shape) and self.value == number
+        return self.is_constant and self.is_single and bool(self.value == number)
 
     def parts(self) -> Iterator["Term"]:
         """This term, and all those inside it."""
@@ -158,9 +166,9 @@ def _write_atom(term: Term, notation: Notation) -> tuple[str, Binding]:
         return notation.derivative(term.gradient_of, term.name), Binding.FRACTION
     if term.name:
         return notation.name(term.name), Binding.FRACTION if " " in term.name else Binding.WHOLE
-    if term.shape:
+    if not term.is_single:
         return notation.words(_constant(np.asarray(term.value))), Binding.WHOLE
-    rounded = float(text.number(term.value))
+    rounded = float(text.summary(term.value))
     return notation.number(rounded), Binding.SIGN if rounded < 0 else Binding.WHOLE
 
 
@@ -170,13 +178,11 @@ def _constant(array: Any) -> str:
         return "I"
     if array.ndim == 1 and array.dtype.kind == "i" and (array == np.arange(len(array))).all():
         return f"arange({len(array)})"
-    return (
-        text.summary(array) if text.is_listed(array) else "constant" + text.dimensions(array.shape)
-    )
+    return text.summary(array) if text.is_listed(array) else "array" + text.dimensions(array.shape)
 
 
 def _starts_with_sign(term: Term) -> bool:
-    is_number = not (term.operands or term.name or term.shape)
+    is_number = term.is_constant and term.is_single
     return bool(term.value < 0) if is_number else term.operation in _PREFIX
 
 
@@ -210,6 +216,10 @@ def _spelled_settings(term: Term) -> list[str]:
             spelled += ["keepdims"] * bool(setting and term.shape)
         elif key == "key":
             spelled.append(f"at={text.subscript(setting)}")
+        elif key == "keys":
+            spelled.append(
+                f"at={' '.join(map(text.subscript, setting[:2]))}{' …' * (len(setting) > 2)}"
+            )
         elif key == "dtype":
             spelled.append(np.dtype(setting).name)
         elif key == "shape":

@@ -1,6 +1,5 @@
 """Small identities that make a recorded rule read as a person would write it."""
 
-import math
 from dataclasses import replace
 
 from autograd.viz.terms import Term, transposed
@@ -10,24 +9,31 @@ _ORDINARY = {"chain": "multiply", "chain_matmul": "matmul"}
 _UNSEEN = ("identity", "astype", "detach")
 
 
-def tidied(term: Term) -> Term:
+def tidied(term: Term, broadcasts: bool) -> Term:
     """The same value, perhaps in fewer terms. The operands are tidy already."""
     term = replace(term, operation=_ORDINARY.get(term.operation, term.operation))
-    is_single = math.prod(term.shape) == 1
-    if is_single and not any(operand.name or operand.operands for operand in term.operands):
-        return Term(term.value.item())  # arithmetic on plain numbers
+    if term.is_single and all(operand.is_constant for operand in term.operands):
+        return Term(term.value)
+    if broadcasts or term.operation == "broadcast_to":
+        term = replace(term, operands=[*map(_without_padding, term.operands)])
     if term.swaps_last_axes:
         return transposed(term.operands[0])
+    shorter = _shorter(term) if term.operands else term
+    return shorter if shorter.shape == term.shape else term
+
+
+def _shorter(term: Term) -> Term:
     first, last = term.operands[0], term.operands[-1]
     match term.operation:
-        case operation if operation in _UNSEEN:
+        case operation if operation in (*_UNSEEN, "broadcast_to"):
             return first
-        case "reshape" if first.operation == "reshape":
-            return tidied(replace(term, operands=first.operands))
-        case "reshape" | "broadcast_to" if first.shape == term.shape or (
-            is_single and not first.shape
-        ):
+        case "transpose" if list(term.settings["axes"]) == sorted(term.settings["axes"]):
             return first
+        case "reshape":
+            source = first.operands[0] if first.operation == "reshape" else first
+            return source if source.shape == term.shape else replace(term, operands=[source])
+        case "assemble" if len(term.operands) == 1:
+            return Term(term.value, "place", [first], {"key": term.settings["keys"][0]})
         case "multiply" | "divide" | "power" if last.is_number(1):
             return first
         case "multiply" if first.is_number(1):
@@ -43,6 +49,11 @@ def tidied(term: Term) -> Term:
         case "where" if _is_guard(term):
             return last
     return term
+
+
+def _without_padding(term: Term) -> Term:
+    """A single number broadcasts as well without axes of length 1."""
+    return term.operands[0] if term.operation == "reshape" and term.is_single else term
 
 
 def _is_guard(choice: Term) -> bool:

@@ -102,6 +102,63 @@ def test_a_wide_picture_shrinks_to_a_narrow_column(show):
     assert page.locator("img").bounding_box()["width"] == pytest.approx(600, abs=1)
 
 
+def arrays():
+    """L = Σ (W @ W + b): W gets two contributions, and b's is summed."""
+    w = Tensor([[1.0, 2.0], [3.0, 4.0]], True, name="W")
+    loss = (w @ w + Tensor([0.5, 0.25], True, name="b")).sum()
+    loss.name = "L"
+    return loss
+
+
+def pointed_at(page, cells, across, down):
+    box = cells.bounding_box()
+    page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+    return page.inner_text("#tip")
+
+
+def test_a_step_through_a_product_shows_its_matrices(show):
+    page = show(steps(arrays()).html)
+    gradient = page.locator(".node.current .array.gradient")
+    page.keyboard.press("End")
+    page.click("#back")
+    assert page.inner_text("#rule") == "∂L/∂W = ∂L/∂v₁ @ Wᵀ"
+    assert page.inner_text("#shapes") == "(2, 2) @ (2, 2) → (2, 2)"
+    assert page.locator("#equations .operand text").all_text_contents() == ["1", "3", "2", "4"]
+    assert gradient.locator("text").all_text_contents() == ["3", "7", "3", "7"]
+    assert pointed_at(page, page.locator("#equations .operand svg"), 0.75, 0.25) == "Wᵀ[0, 1] = 3"
+    page.click("#next")
+    assert gradient.locator("text").all_text_contents() == ["7", "11", "9", "13"]
+    assert pointed_at(page, gradient, 0.25, 0.75) == "∂L/∂W[1, 0] = 9"
+    page.mouse.move(0, 0)
+    expect(page.locator("#tip")).to_be_hidden()
+    page.keyboard.press("Home")
+    expect(page.locator(".array.gradient:visible")).to_have_count(0)
+
+
+def test_pointing_at_a_heat_map_names_an_element(show):
+    array = np.zeros((300, 500))
+    array[299, 1] = -7.125
+    page = show(steps(Tensor(array, True, name="W").sum()).html)
+    tip = pointed_at(page, page.locator(".array.value").first, 0.01, 0.99)
+    assert tip == "W[299, 1] = -7.125, the largest of its block"
+
+
+@pytest.mark.parametrize("rank", [0, 2])
+def test_nothing_is_cut_off_on_a_phone(show, rank):
+    value = np.random.default_rng(0).normal(size=(6,) * rank) * -1.2345e-7
+    x = Tensor(value, True, name="the_first_hidden_layers_input")
+    sequence = steps((x * x + x.softmax() if rank else x * x + x.tanh()).sum())
+    page = show(sequence.html)
+    page.set_viewport_size({"width": 375, "height": 667})
+    for _ in sequence:
+        boxes = page.locator("#panel :is(span, div, svg), nav *").evaluate_all(
+            "all => all.map(e => e.getBoundingClientRect())"
+        )
+        assert all(box["left"] >= 0 and box["right"] <= 375 for box in boxes)
+        expect(page.locator("#next")).to_be_in_viewport(ratio=1)
+        page.keyboard.press("ArrowRight")
+
+
 def test_a_name_cannot_become_markup(show):
     name = '</script><i>"{&%'
     player = show(UTF8 + steps(example(name=name))._repr_html_()).locator("iframe").content_frame

@@ -1,10 +1,13 @@
 import importlib.util
 import shutil
+import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from autograd import Tensor
+from autograd.viz import picture
 
 
 def _named(tensor, name):
@@ -27,6 +30,28 @@ def network():
         return SimpleNamespace(loss=_named(-y.log(), "L"), w=w, h1=h1, x1=x1)
 
     return build
+
+
+@pytest.fixture
+def attention():
+    """Three queries, keys and values, with every quantity named."""
+    arrays = np.random.default_rng(3).normal(size=(3, 3, 2)).round(1)
+    q, k, v = (Tensor(array, True, name=name) for array, name in zip(arrays, "QKV", strict=True))
+    weights = _named(_named(q @ k.T, "S").softmax(-1), "A")
+    loss = _named(_named(weights @ v, "O").mean_square(), "L")
+    return SimpleNamespace(loss=loss, q=q, k=k, v=v, weights=weights)
+
+
+@pytest.fixture(params=["pygraphviz", "dot"])
+def either_graphviz(request, monkeypatch):
+    """Lay pictures out with the library, and then with the program."""
+    if request.param == "pygraphviz":
+        pytest.importorskip("pygraphviz")
+    elif shutil.which("dot") is None:
+        pytest.skip("needs a dot program")
+    else:
+        monkeypatch.setitem(sys.modules, "pygraphviz", None)
+        picture._pygraphviz.cache_clear()
 
 
 @pytest.fixture

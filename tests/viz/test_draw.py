@@ -1,6 +1,5 @@
 import re
 import sys
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -9,15 +8,9 @@ import autograd
 import nn
 from autograd import Tensor, draw
 from autograd.viz import picture, style
+from tests.viz.reading import cards, texts
 
 X = np.random.default_rng(0).normal(size=(8, 2))
-
-
-def cards(drawing):
-    """The lines of text on each card, by its first line."""
-    labels = re.findall(r"^\s+n\d+ \[(.*)", drawing.source, re.MULTILINE)
-    found = [re.findall(r">([^<>]+)</", label) for label in labels]
-    return {lines[0]: lines[1:] for lines in found}
 
 
 def wires(drawing):
@@ -147,8 +140,31 @@ def test_other_models_are_drawn_by_layer():
 
 
 def test_names_stay_text(graphviz_installed, awkward_name):
-    svg = ElementTree.fromstring(draw(Tensor(2.0, True, name=awkward_name).exp()).svg)
-    assert awkward_name in [text.text for text in svg.iterfind(".//{*}text")]
+    assert awkward_name in texts(draw(Tensor(2.0, True, name=awkward_name).exp()))
+
+
+def test_any_text_can_be_drawn(either_graphviz):
+    names = ["]", "[", "a]]>", "\0", "a\nb", "\ud800", "\\", "<b>", "&#93;", "\uffff", "x" * 50_000]
+    own = autograd.primitive(np.sin, lambda g, out, x: g * x.cos(), name="]\0")
+    with autograd.Scope("\0]"):
+        loss = own(sum(Tensor([1.0, 2.0], True, name=name) for name in names)).sum()
+    drawing = draw(loss, "operations", max_nodes=30)
+    spelled = ["]", "[", "a]]>", r"\x00", r"a\nb", r"\ud800", "\\", "<b>", "&#93;", r"\uffff"]
+    assert set(spelled) <= set(texts(drawing))
+    assert r"\x00]" in texts(draw(loss, "layers"))
+
+
+def test_a_failed_save_leaves_the_old_file(graphviz_installed, network, tmp_path, monkeypatch):
+    def full_disk(descriptor):
+        raise OSError("No space left on device")
+
+    loss = network().loss
+    monkeypatch.setattr("os.fsync", full_disk)
+    for made, name in ((draw(loss), "a.svg"), (autograd.steps(loss), "a.html")):
+        (tmp_path / name).write_text("old")
+        with pytest.raises(OSError, match="No space"):
+            made.save(tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
 
 
 @pytest.mark.parametrize(

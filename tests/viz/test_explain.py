@@ -37,6 +37,20 @@ def test_without_names_each_operation_is_a_factor(network):
     assert values(path) == pytest.approx(expected, abs=1e-6)
 
 
+def test_runs_of_ones_fold_away():
+    x = Tensor(2.0, True, name="x")
+    (path,) = explain((x * 3 + 1 + 1 + 1 + 1) * 5, x).paths
+    assert [(f.of, f.wrt, f.value) for f in path.factors] == [("v₆", "v₅", 5), ("v₅", "x", 3)]
+    assert values(explain((x + 1 + 1 + 1) * 5, x).paths[0]) == [5, 1]
+
+
+def test_parameters_go_by_their_path():
+    model = nn.Sequential(nn.Linear(3, 2), nn.Tanh())
+    assert explain(model(DATA).sum(), model[0].weight[1, 2]).wrt == "0.weight[1, 2]"
+    model = nn.Sequential(nn.Neuron(3))
+    assert explain(model(DATA[0]), model[0].weights[2]).wrt == "0.weights.2"
+
+
 def test_folding_never_merges_paths():
     x = Tensor(2.0, True, name="x")
     h = x * 3 + x.sin()

@@ -27,6 +27,7 @@ def test_contributions_add_where_paths_meet():
     arrivals = [step for step in steps(x * x + 4 * x) if step.tensor is x]
     sums = [(step.earlier_sum, step.contribution, step.running_sum) for step in arrivals]
     assert sums == [(None, 4, 4), (4, 3, 7), (7, 3, 10)]
+    assert [step.rule for step in arrivals[:2]] == ["∂v₃/∂x = ∂v₃/∂v₂ × 4", "∂v₃/∂x += ∂v₃/∂v₁ × x"]
     assert str(arrivals[-1]).endswith("1 × 3 = 3; sum 7 + 3 = 10")
 
 
