@@ -16,6 +16,7 @@ from autograd import Tensor
 from nn.data import Array
 from nn.estimators.base import BaseMLP
 from nn.estimators.batches import Data
+from nn.estimators.exported import Classification
 from nn.estimators.settings import Settings
 from nn.losses import binary_cross_entropy_with_logits, cross_entropy
 from nn.module import Module
@@ -81,6 +82,11 @@ class MLPClassifier(ClassifierMixin, BaseMLP):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
+
+    def _to_export(self, example: Any) -> tuple[Module, Any, Array | None]:
+        """For `nn.export_onnx`: a model that predicts, a checked example, and the labels."""
+        model = Classification(self._model(), self.multilabel_)
+        return model, self._features(example), None if self.multilabel_ else self.classes_
 
     # What training asks of a classifier.
 

@@ -15,6 +15,7 @@ from autograd import Tensor
 from nn.data import Array, checked_array
 from nn.estimators.base import BaseMLP
 from nn.estimators.batches import Data
+from nn.estimators.exported import Regression
 from nn.estimators.settings import Settings
 from nn.estimators.tables import measured, scaler_with
 from nn.layers.containers import Sequential
@@ -57,6 +58,11 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         tags.target_tags.positive_only = self.loss == "poisson"
         return tags
+
+    def _to_export(self, example: Any) -> tuple[Module, Any, None]:
+        """For `nn.export_onnx`: a model that predicts, a checked example, and no labels."""
+        model = Regression(self._model(), self.out_activation_ == "exp")
+        return model, self._features(example), None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if (scaler := state.pop("target_scaler_", None)) is not None:  # pickled by 0.3.0

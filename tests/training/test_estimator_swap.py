@@ -280,3 +280,20 @@ def test_hashed_text_trains_whole_or_in_a_stream():
         assert fitted.coefs_[0].shape == (2**18, 4)
         assert fitted.score(x, y) > 0.9
         assert fitted.predict(sparse.csr_array((1, 2**18))).shape == (1,)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_saved_estimator_comes_back_whole(target, tmp_path):
+    table, y = pd.DataFrame(1e3 * X + 5, columns=list("abcd")), TARGETS[target]
+    fitted = kind_for(y)((5, 3), batch_norm=True, early_stopping=True, max_iter=3).fit(table, y)
+    nn.save(fitted, tmp_path / "estimator.safetensors")
+    loaded = nn.load_model(tmp_path / "estimator.safetensors")
+    np.testing.assert_array_equal(loaded.predict(table), fitted.predict(table), strict=True)
+    assert loaded.get_params() == fitted.get_params()
+    assert (loaded.validation_scores_, loaded.history_) == (
+        fitted.validation_scores_,
+        fitted.history_,
+    )
+    with pytest.raises(ValueError, match="order"):
+        loaded.predict(table[list("dcba")])
+    assert len(loaded.set_params(warm_start=True).fit(table, y).loss_curve_) == 6
