@@ -1,114 +1,90 @@
-"""Lays a plan out as a table of native calls, and runs it with one call from Python.
+"""Runs a plan with one call from Python.
 
-What has no kernel, such as `eigh`, is a gap in the table: native code returns, the primitive's
-forward function runs, and native code carries on.
+What has no kernel, such as `eigh`, is a gap: native code returns, the primitive's forward function
+runs, and native code carries on.
 """
 
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from time import perf_counter
 
 import numpy as np
 
 from autograd.compiler.native.kernels import driver
 from autograd.compiler.native.listing import listing
-from autograd.compiler.native.loading import Function, address_of, kernel_address
+from autograd.compiler.native.loading import Function, driver_address
+from autograd.compiler.native.pacing import Pacer
 from autograd.compiler.native.planning import make_plan
 from autograd.compiler.native.planning.memory import Memory, address
-from autograd.compiler.native.planning.phases import Phase, in_phases, useful_threads
+from autograd.compiler.native.planning.phases import in_phases, total_cycles, useful_threads
 from autograd.compiler.native.planning.steps import Step
 from autograd.compiler.native.processor import this_processor
+from autograd.compiler.native.tables import Tables
 from autograd.compiler.native.threads import TEAM, allowed_threads
 from autograd.compiler.numpy_backend import Interpreter, evaluate
 from autograd.compiler.program import Array, Program, Var
 from autograd.compiler.runner import Runner
 
-_CYCLES_UNINTERRUPTED = 2e7  # `repeat` comes back to Python this often, so that Ctrl-C is heard
-
-
-@functools.cache
-def _run_address() -> int:
-    return address_of(lambda code: driver.write_run(code, this_processor().pause))
-
-
-@functools.cache
-def _native_repeat() -> Callable[[int, int, int], int]:
-    return Function(address_of(driver.write_repeat))
+Stage = Callable[[int], int]  # takes the threads' board, or 0; gives 1 if a check failed
+_CYCLES_UNINTERRUPTED = 1e7  # `repeat` comes back to Python this often, so that Ctrl-C is heard
 
 
 class NativeRunner(Runner):
     def __init__(self, program: Program) -> None:
         self.program = program
         plan = make_plan(program, this_processor())
-        self._held = plan.held
+        self._held, self._cycles = plan.held, total_cycles(plan.steps)
         self._threads = useful_threads(plan.steps, allowed_threads())
         self._phases = in_phases(plan.steps, self._threads)
+        self._pacer = Pacer() if any(phase.parts > 1 for phase in self._phases) else None
         self._memory = memory = Memory(self._phases, [*plan.inputs.values(), *plan.results])
         self.inputs = {var: memory[view] for var, view in plan.inputs.items()}
         self.results = [memory[view] for view in plan.results]
-        self._cycles = sum(step.call.cycles + 50 for step in plan.steps)
-        self._tables: list[Array] = []
-        # Each stage gives 1 if a check failed.
-        self._stages: list[Callable[[], int | None]] = []
+        self._tables: list[Tables] = []
+        self._stages: list[Stage] = []
         for is_native, phases in itertools.groupby(self._phases, lambda phase: phase.parts > 0):
             if is_native:
-                arguments = *self._lay_out(list(phases)), TEAM.board
-                self._stages.append(functools.partial(Function(_run_address()), *arguments))
+                self._tables.append(tables := Tables(list(phases), memory))
+                run = Function(driver_address(driver.write_run))
+                self._stages.append(functools.partial(run, *tables.bounds))
             else:
                 self._stages += [self._in_python(phase.steps[0]) for phase in phases]
-        self.nbytes = sum(array.nbytes for array in [memory.buffer, *self._tables])
+        self.nbytes = memory.buffer.nbytes + sum(tables.nbytes for tables in self._tables)
 
-    def _table(self, words: list[int]) -> int:
-        self._tables.append(np.array(words, np.int64))
-        return address(self._tables[-1])
-
-    def _lay_out(self, phases: list[Phase]) -> tuple[int, int]:
-        """Write the tables that `driver` describes. Returns the bounds of that of the phases."""
-        base, steps = address(self._memory.buffer), [x for phase in phases for x in phase.steps]
-        words: list[int] = []
-        starts = []
-        for step in steps:
-            starts.append(len(words))
-            words += step.call.numbers
-            words += [base + view.block.offset + view.start for view in step.views]
-        first_word, rows = self._table(words), []
-        for (kernel, _, count, units, *_), start in zip(
-            [x.call for x in steps], starts, strict=True
-        ):
-            rows += kernel_address(kernel), first_word + 8 * start, units, count // units
-        place, rows = self._table(rows), []
-        for phase in phases:
-            rows += place, (place := place + len(phase.steps) * driver.STEP_BYTES), phase.parts
-        return (first := self._table(rows)), first + len(phases) * driver.PHASE_BYTES
-
-    def _in_python(self, step: Step) -> Callable[[], None]:
+    def _in_python(self, step: Step) -> Stage:
         *operands, out = map(self._memory.__getitem__, step.views)
-        assert (var := step.made[0]) is not None
+        var = step.made[0]
+        assert var is not None
 
         @np.errstate(all="ignore")
-        def stage() -> None:
+        def stage(board: int) -> int:
             out[...] = evaluate(var, [array[()] for array in operands])
+            return 0
 
         return stage
 
-    def run(self) -> None:
-        if self._threads > 1:
-            TEAM.wake(self._threads)
-        for stage in self._stages:
-            if stage():
-                # A check failed, so no input has changed yet. NumPy knows what to raise.
-                self._interpreter.run()
-                return
+    def _board(self) -> int:
+        return TEAM.wake(self._threads) if self._pacer and self._pacer.shares else 0
 
-    @functools.cached_property
-    def _interpreter(self) -> Interpreter:
-        return Interpreter(self.program, sharing=self)
+    def run(self) -> None:
+        board, began = (self._board(), perf_counter()) if self._pacer else (0, 0.0)
+        for stage in self._stages:
+            if stage(board):
+                self._run_again()
+                return
+        if self._pacer:
+            self._pacer.note(perf_counter() - began, 1)
+
+    def _run_again(self) -> None:
+        """A check failed, so no input has changed yet. The forward functions know what to raise."""
+        Interpreter(self.program, sharing=self).run()
 
     def repeat(self, stacks: dict[Var, Array], outputs: Sequence[tuple[Array, Array]]) -> None:
         feeds = [(self.inputs[var], stack) for var, stack in stacks.items()]
         count = min(map(len, stacks.values()))
-        is_native = all(phase.parts for phase in self._phases) and len(self._stages) == 1
-        if not (count and is_native and all(_is_stack_of(*pair) for pair in [*feeds, *outputs])):
+        has_no_gap = len(self._stages) == len(self._tables) == 1
+        if not (count and has_no_gap and all(_is_stack_of(*pair) for pair in [*feeds, *outputs])):
             super().repeat(stacks, outputs)
             return
         copies = np.array(
@@ -116,19 +92,22 @@ class NativeRunner(Runner):
             + [[address(stack), address(x), stack.strides[0], 0, x.nbytes] for x, stack in outputs]
         )
         bounds = [address(copies) + n * driver.COPY_BYTES for n in (0, len(feeds), len(copies))]
-        assert isinstance(stage := self._stages[0], functools.partial)
-        words = np.array([_run_address(), *stage.args, *bounds], np.int64)
-        done, stride = 0, int(_CYCLES_UNINTERRUPTED / self._cycles) + 1
+        run, repeat = map(driver_address, (driver.write_run, driver.write_repeat))
+        done = 0
         while done < count:
-            if self._threads > 1:
-                TEAM.wake(self._threads)
-            stop = min(done + stride, count)
-            done = stop - _native_repeat()(address(words), done, stop)
-            if done < stop:
-                self._interpreter.run()
+            stop = min(done + 1 + int(_CYCLES_UNINTERRUPTED / self._cycles), count)
+            words, began = (
+                np.array([run, *self._tables[0].bounds, self._board(), *bounds]),
+                perf_counter(),
+            )
+            if left := Function(repeat)(address(words), done, stop):
+                self._run_again()
+                stop -= left - 1
                 for result, output in outputs:
-                    output[done] = result
-                done += 1
+                    output[stop - 1] = result
+            elif self._pacer:
+                self._pacer.note(perf_counter() - began, stop - done)
+            done = stop
 
     @property
     def source(self) -> str:

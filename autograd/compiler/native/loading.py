@@ -16,7 +16,7 @@ import llvmlite.binding as llvm
 from autograd.compiler.native import cache
 from autograd.compiler.native.kernels import Kernel
 from autograd.compiler.native.kernels.ir import Code
-from autograd.compiler.native.processor import this_processor
+from autograd.compiler.native.processor import Processor, this_processor
 
 T = TypeVar("T")
 Function = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
@@ -84,12 +84,26 @@ def _load(text: str) -> int:
     return int(_engine().get_function_address(name))
 
 
+def function_text(write: Callable[[Code], None], processor: Processor) -> str:
+    write(code := Code(processor))
+    return code.text("kernel")
+
+
 def address_of(write: Callable[[Code], None]) -> int:
-    write(code := Code())
+    text = function_text(write, this_processor())
     with using_llvm():
-        return _load(code.text("kernel"))
+        return _load(text)
+
+
+driver_address = functools.cache(address_of)
 
 
 @functools.lru_cache(maxsize=None, typed=True)
-def kernel_address(kernel: Kernel) -> int:
+def _kernel_address(kernel: Kernel) -> int:
     return address_of(kernel.write)
+
+
+def kernel_addresses(kernels: list[Any]) -> list[int]:
+    """A long program uses the same few objects many times, and they are slow to compare."""
+    found = {key: _kernel_address(x) for key, x in {id(x): x for x in kernels}.items()}
+    return [found[id(kernel)] for kernel in kernels]

@@ -2,17 +2,16 @@
 
 import contextlib
 import ctypes
-import functools
 import math
 import os
 import queue
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from autograd.compiler.native.kernels import driver
-from autograd.compiler.native.loading import Function, address_of, immortal
-from autograd.compiler.native.processor import this_processor
+from autograd.compiler.native.loading import Function, driver_address, immortal
 
 _MOST_THREADS = 16
 
@@ -30,13 +29,8 @@ def allowed_threads() -> int:
     return min(limit for limit in limits if limit > 0)
 
 
-@functools.cache
-def _help_address() -> int:
-    return address_of(lambda code: driver.write_help(code, this_processor().pause))
-
-
 class Team:
-    """One for the whole process. `board` is the address that `driver` takes."""
+    """One for the whole process."""
 
     def __init__(self) -> None:
         self._words = immortal((ctypes.c_int64 * (driver.SLOTS + driver.MOST_PARTS))())
@@ -55,24 +49,25 @@ class Team:
         self._words[driver.PARTS] = self._words[driver.THREADS] = 1
         self._bells: list[queue.SimpleQueue[None]] = []
 
-    def wake(self, threads: int) -> None:
-        """Have this many threads ready, counting the caller. It does not wait for them."""
+    def wake(self, threads: int) -> int:
+        """Have this many threads ready, counting the caller. Gives the board, without waiting."""
         words = self._words
         if words[driver.THREADS] == threads and words[driver.AWAKE] >= threads - 1:
-            return
+            return self.board
         words[driver.THREADS] = threads
         while len(self._bells) < threads - 1:
             bell: queue.SimpleQueue[None] = queue.SimpleQueue()
-            arguments = (Function(_help_address()), bell, len(self._bells) + 1)
+            arguments = (Function(driver_address(driver.write_help)), bell, len(self._bells) + 1)
             self._bells.append(bell)
             with contextlib.suppress(RuntimeError):  # no more threads: the caller does their parts
                 threading.Thread(None, self._help, "glassgrad", arguments, daemon=True).start()
         for bell in self._bells[: threads - 1]:
             if bell.empty():
                 bell.put(None)
+        return self.board
 
     def _help(
-        self, native_help: "ctypes._CFuncPtr", bell: queue.SimpleQueue[None], number: int
+        self, native_help: Callable[..., int], bell: queue.SimpleQueue[None], number: int
     ) -> None:
         while True:
             bell.get()

@@ -19,8 +19,8 @@ _IDLE_LOOKS = 300 * _LOOKS_PER_YIELD  # about half a millisecond; then a helper 
 
 
 class _Board:
-    def __init__(self, address: Value, pause: str) -> None:
-        self.address, self.code, self._pause = address, address.code, pause
+    def __init__(self, address: Value) -> None:
+        self.address, self.code = address, address.code
 
     def _pointer(self, word: int | Value) -> str:
         return self.code.pointer(self.address + self.code.word(word) * 8, "i64")
@@ -40,7 +40,7 @@ class _Board:
 
     def wait(self, looks: Value) -> None:
         """Spin, but let any other thread that wants this core have it."""
-        self.code.do(self._pause)
+        self.code.do(self.code.processor.pause)
         with self.code.when((looks & (_LOOKS_PER_YIELD - 1)).equals(_LOOKS_PER_YIELD - 1)):
             self.code.call_address(self.read(YIELD), [])
 
@@ -98,11 +98,15 @@ def _run_part(phase: Value, part: Value | None) -> Value:
     return failed
 
 
-def write_run(code: Code, pause: str) -> None:
+def write_run(code: Code) -> None:
     """`run(first phase, end of phases, board)` gives 1 if a check failed."""
     first, end, address = code.arguments
-    board = _Board(address, pause)
-    is_ours = board.change("xchg", IS_TAKEN, 1).equals(0)  # or else work alone
+    board = _Board(address)
+    # With no board, or while another caller has it, work alone.
+    is_taken = code.unless(
+        address.differs(0), code.word(1), lambda: board.change("xchg", IS_TAKEN, 1)
+    )
+    is_ours = is_taken.equals(0)
     with code.repeat(first) as state:
         phase = state[1]
         parts = code.load(phase + 16)
@@ -115,9 +119,9 @@ def write_run(code: Code, pause: str) -> None:
     code.return_if(failed.differs(0), 1)
 
 
-def write_help(code: Code, pause: str) -> None:
+def write_help(code: Code) -> None:
     """`help(board, thread, _)` does parts until none has been offered for a while."""
-    board = _Board(code.arguments[0], pause)
+    board = _Board(code.arguments[0])
     board.change("add", AWAKE, 1)
     with code.repeat(code.word(0)) as state:
         is_wanted = code.arguments[1] < board.read(THREADS)

@@ -102,7 +102,7 @@ COSTLY: dict[str, Callable[..., Value]] = {
     "sin": functions.sin,
     "cos": functions.cos,
     "arctan": functions.from_c("atan"),
-    "power": functions.from_c("pow"),
+    "power": functions.power,
     "divide": operator.truediv,
     "sqrt": lambda x: x.intrinsic("sqrt"),
 }

@@ -103,6 +103,16 @@ def log1p(x: Value) -> Value:
     return log(rounded) + ((rounded > 0) & (rounded < math.inf)).choose(lost, 0)
 
 
+def power(x: Value, y: Value) -> Value:
+    """float64 has digits enough to give a float32 power as exp(y log x)."""
+    if x.dtype != _FLOAT32 or x.lanes == 1:
+        return from_c("pow")(x, y)
+    wide_x, wide_y = (value.cast("fpext", _FLOAT64) for value in (x, y))
+    usual = exp(wide_y * log(wide_x)).cast("fptrunc", _FLOAT32)
+    is_odd = ~((x > 0) & (x < math.inf) & (abs(y) < math.inf))
+    return x.code.unless(is_odd.any(), usual, lambda: is_odd.choose(from_c("pow")(x, y), usual))
+
+
 def _wave(x: Value, name: str, quarter_turns: int) -> Value:
     """sin(x + quarter_turns·π/2)."""
     if x.dtype == _FLOAT32:  # near a multiple of π, the remainder needs more digits than x has

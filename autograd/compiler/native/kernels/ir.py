@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from autograd.compiler.native.processor import Processor
+
 DType = np.dtype[Any]
 BOOL, BYTE, INT32, WORD = map(np.dtype, ("bool", "uint8", "int32", "int64"))
 
@@ -136,7 +138,8 @@ class Loop:
 class Code:
     """A function of three words, which returns one."""
 
-    def __init__(self) -> None:
+    def __init__(self, processor: Processor) -> None:
+        self.processor = processor
         self._lines: list[str] = []
         self._declared: dict[str, str] = {}
         self._names = itertools.count()

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from autograd.compiler.native.kernels import vectors
 from autograd.compiler.native.kernels.ir import INT32, Code, DType, Value
-from autograd.compiler.native.processor import Processor
 
 _DENORMALS_ARE_ZERO = 0x8040  # in x86's control register
 
@@ -21,7 +20,6 @@ class Product(NamedTuple):
     rows: int  # of a tile
     vectors: int  # in each row of a tile
     lanes: int
-    processor: Processor
     overlaps: bool  # whether two rows of a tile may add to the same elements
 
     @property
@@ -44,12 +42,12 @@ class Product(NamedTuple):
 
 
 @contextmanager
-def _flushing(flushes: Value, processor: Processor) -> Iterator[None]:
+def _flushing(flushes: Value) -> Iterator[None]:
     """Take denormal numbers as zero if asked to. Only x86 is slow on them."""
-    if not processor.is_x86:
+    code = flushes.code
+    if not code.processor.is_x86:
         yield
         return
-    code = flushes.code
     usual, changed = code.scratch(4), code.scratch(4)
 
     def control(instruction: str, place: Value) -> None:
@@ -76,7 +74,7 @@ class _Writer:
         self.terms_end = self.term_table + terms * 16
         self.vector_bytes = tile.lanes * tile.dtype.itemsize
         self.spare = code.scratch(self._at(tile.rows, 0))
-        with _flushing(flushes, tile.processor), code.loop(*matrices) as matrix:
+        with _flushing(flushes), code.loop(*matrices) as matrix:
             moves = code.fields(matrix_table + matrix.index * 32, 4)
             self.a, b, addend, out = map(Value.__add__, starts, moves)
             with code.loop(*panels) as panel:
@@ -86,7 +84,7 @@ class _Writer:
                 self.columns_left = columns - panel.index * tile.columns
                 self.masks = [
                     vectors.first_lanes(self.columns_left - at * tile.lanes, tile.lanes)
-                    if tile.processor.has_masks and tile.lanes > 2
+                    if code.processor.has_masks and tile.lanes > 2
                     else None
                     for at in range(tile.vectors)
                 ]

@@ -18,7 +18,7 @@ class Transposition(NamedTuple):
         source_stride, target_stride, table, *starts = code.next_words(5)
         with code.loop(*matrices) as matrix:
             source, target = map(Value.__add__, starts, code.fields(table + matrix.index * 16, 2))
-            with code.loop(*rows, lanes) as i, code.loop(*columns, lanes) as j:
+            with code.loop(*columns, lanes) as j, code.loop(*rows, lanes) as i:
                 place = source + i.index * size + j.index * source_stride
                 square, width = [], columns[1] - j.index
                 for at in range(lanes):  # past the edge, it reads the last row again
@@ -34,8 +34,8 @@ class Transposition(NamedTuple):
     def describe(self) -> list[str]:
         return [
             "for m in range(matrices):",
-            f"    for i in range(rows):  # {self.lanes} at a time",
-            f"        for j in range(columns):  # {self.lanes} at a time",
+            f"    for j in range(columns):  # {self.lanes} at a time",
+            f"        for i in range(rows):  # {self.lanes} at a time",
             "            target[m, i, j] = source[m, j, i]",
         ]
 

@@ -140,7 +140,14 @@ def _moves(axis: Axis, dtypes: tuple[DType, ...]) -> list[int]:
 
 def _arrange(body: _Body, lanes: int) -> tuple[list[Axis], int, int, int]:
     """The loops in order; how many are not reduced; which goes by vectors, and of how many lanes."""
-    weights = [sum(abs(each[axis]) for each in body.strides) for axis in range(len(body.shape))]
+    # A plain copy goes in its source's order, since reads wait for memory and writes do not.
+    is_copy = len(body.lines) == len(body.stores) == 1 and not body.stores[0].adds
+    leading = (
+        body.strides[:1]
+        if is_copy and body.strides[0].count(0) == body.shape.count(1)
+        else body.strides
+    )
+    weights = [sum(abs(each[axis]) for each in leading) for axis in range(len(body.shape))]
     order = sorted(range(len(body.shape)), key=lambda axis: -weights[axis])
     kept = merged_axes(body.shape, body.strides, [x for x in order if x not in body.reduced])
     reduced = merged_axes(body.shape, body.strides, [x for x in order if x in body.reduced])

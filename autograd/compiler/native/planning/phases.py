@@ -5,6 +5,7 @@ step joins the phase of the steps that it depends on, if they all cut their comm
 Rows then pass through a softmax, or a whole network, while they are in one core's cache.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -35,19 +36,35 @@ def cuts(step: Step, parts: int) -> Iterator[tuple[Block, Any]]:
     return ((view.block, (period, rounding) if period else None) for view, period in pairs)
 
 
+def total_cycles(steps: list[Step]) -> float:
+    return sum(step.call.cycles + _CYCLES_PER_CALL for step in steps)
+
+
 def useful_threads(steps: list[Step], allowed: int) -> int:
     calls = [step.call for step in steps]
     shared = sum(x.cycles for x in calls if x.units > 1 and x.cycles > _CYCLES_PER_CALL * 10)
-    is_worth_it = shared > sum(x.cycles + _CYCLES_PER_CALL for x in calls) / 3
+    is_worth_it = shared > total_cycles(steps) / 3
     return max(1, min(allowed, int(shared / _CYCLES_PER_THREAD))) if is_worth_it else 1
+
+
+def _parts(steps: list[Step], threads: int) -> int:
+    """Smaller parts stay in the cache, but each reads again whatever is not cut, such as weights."""
+    cut, whole, parts = [0], 0, threads
+    for step in steps:
+        if step.call.units > 1:
+            for view, period in zip(step.views, step.call.periods, strict=True):
+                size = min(view.block.size, math.prod(view.shape) * view.dtype.itemsize)
+                cut.append(size if period else 0)
+                whole += 0 if period else size
+    largest, most = max(cut), min(MOST_PARTS, sum(cut) / (2 * whole + 1))
+    while largest > parts * _BYTES_PER_PART and 2 * parts <= most:
+        parts *= 2
+    return parts
 
 
 def in_phases(steps: list[Step], threads: int) -> list[Phase]:
     """A step that Python must do is a phase by itself, with no parts."""
-    written = [x.views[-1].block.size for x in steps if x.call.units > 1 and x.written]
-    parts = threads
-    while threads > 1 and max(written) > parts * _BYTES_PER_PART and 2 * parts <= MOST_PARTS:
-        parts *= 2
+    parts = _parts(steps, threads) if threads > 1 else 1
     phases: list[Phase] = []
     run: list[Step] = []
     for step in [*steps, None]:

@@ -1,5 +1,6 @@
 """What a plan is made of. Lowering lists operations and steps, and fusion leaves only steps."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -112,4 +113,4 @@ def units_of(axis: Axis) -> int:
 def pieces_of(length: int, most: float) -> int:
     """Into how many equal pieces to cut a long sum, so that threads can share it."""
     counts = [n for n in range(1, int(min(max(most, 1), 16)) + 1) if length % n == 0]
-    return max(counts, key=lambda n: (n % 2 == 0, n))
+    return max(counts, key=lambda n: (math.gcd(n, 16), n))

@@ -96,7 +96,7 @@ def _tile(processor: Processor, dtype: DType, rows: int, columns: int, overlaps:
         return tiles * (max(height * width, 6) + (height + width + 2) / 2)
 
     height, width = min([*shapes, (8, 1), (2, 1), (1, 4)], key=cycles)
-    return Product(dtype, height, width, lanes, processor, overlaps)
+    return Product(dtype, height, width, lanes, overlaps)
 
 
 def _is_scattered(view: View, terms: list[int]) -> bool:
