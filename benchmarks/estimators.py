@@ -1,7 +1,5 @@
 """`MLPClassifier` against scikit-learn's, with the same settings and the same number of epochs."""
 
-import resource
-import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks import datasets
+from benchmarks.growth import peak_resident_memory
 from benchmarks.rows import Entry, Figure, Gauge, Race, Row, Target, Timer, fresh
 from benchmarks.timing import calling, with_cold_cache
 
@@ -63,9 +62,9 @@ def cold_fit(
     start = time.perf_counter()
     _fit(estimator, x, y)
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak = peak_resident_memory()
     _require_accuracy(estimator, *load(test=True), least)
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024)
+    return seconds, peak
 
 
 _measure = partial(with_cold_cache, cold_fit)

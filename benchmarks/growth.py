@@ -1,7 +1,11 @@
 """How time and memory grow when a job is ten times the size."""
 
+import re
+import resource
+import sys
 import tracemalloc
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from benchmarks.rows import Figure
 
@@ -22,6 +26,13 @@ def resident_memory() -> int:
     import psutil
 
     return int(psutil.Process().memory_info().rss)
+
+
+def peak_resident_memory() -> int:
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux, `ru_maxrss` starts from the size of the process that started this one.
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def growth(usual: Sequence[float], tenfold: Sequence[float]) -> list[Figure]:

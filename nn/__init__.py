@@ -24,6 +24,7 @@ from nn.layers.normalization import BatchNorm1d, BatchNorm2d, LayerNorm, RMSNorm
 from nn.layers.pooling import AdaptiveAvgPool2d, AvgPool2d, MaxPool2d
 from nn.layers.recurrent import GRU, LSTM, RNN
 from nn.layers.transformer import TransformerEncoderLayer
+from nn.layers.unstandardize import Unstandardize
 from nn.losses import (
     binary_cross_entropy,
     binary_cross_entropy_with_logits,
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from nn import estimators as estimators
     from nn import plot as plot
     from nn.diagnostics import diagnose
+    from nn.exporting import export_onnx
     from nn.live import playground
     from nn.pruning import prune
     from nn.recording import record
@@ -137,6 +139,7 @@ __all__ = [
     "Tanh",
     "TransformerEncoderLayer",
     "Unflatten",
+    "Unstandardize",
     "Upsample",
     "accuracy",
     "binary_cross_entropy",
@@ -144,6 +147,7 @@ __all__ = [
     "compare_activations",
     "cross_entropy",
     "diagnose",
+    "export_onnx",
     "fit",
     "functional_call",
     "huber_loss",
