@@ -1,7 +1,8 @@
 """`Module`: a function with parameters, which it finds by looking through its own attributes.
 
-`base` has the class. `members` is the search, `state` loads values, `modes` holds what differs
-from thread to thread, and `reading` tells a tensor that `forward` keeps as state from a result.
+`base` has the class. `members` is the search, which `contents` takes into other objects, and
+`reading` tells it the state that `forward` keeps from mere results. `state` loads values, `modes`
+holds what differs from thread to thread, and `twins` makes cheap copies.
 """
 
 from nn.module.base import Listing as Listing

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from autograd import trees
+from autograd import is_ours, trees
 from nn.module.reading import cached, globals_read
 
 ATOMS = {bool, int, float, str, bytes, type(None)}
-_OUR_PACKAGES = ("autograd", "nn", "optim")
 
 
 class Route(enum.IntEnum):
@@ -44,7 +43,7 @@ def contents(thing: Any) -> tuple[Route, Iterable[tuple[Any, Any]]]:
         return Route.CAPTURED, [(None, thing.func), *enumerate(thing.args), *thing.keywords.items()]
     if isinstance(thing, type | ModuleType):
         return Route.HELD, ()
-    if is_ours(type(thing)):  # an optimizer's tensors are its own, but `compile` only wraps
+    if derives_from_ours(type(thing)):  # an optimizer owns its tensors; `compile` only wraps
         return Route.HELD, [(None, getattr(thing, "__wrapped__", None))]
     if isinstance(thing, set | frozenset | Iterator):
         return Route.UNNAMED, enumerate(gc.get_referents(thing))
@@ -68,25 +67,25 @@ def captured(function: FunctionType) -> dict[str, Any]:
 def slots(thing: Any) -> Iterator[tuple[str, Any]]:
     """The attributes that an object keeps outside its `__dict__`."""
     for kind in type(thing).__mro__:
-        if "__slots__" in vars(kind) and not is_ours(kind, inherited=False):
+        if "__slots__" in vars(kind) and not is_ours(kind):
             for name, slot in vars(kind).items():
                 if isinstance(slot, MemberDescriptorType) and hasattr(thing, name):
                     yield name, getattr(thing, name)
 
 
 @cached
-def is_ours(kind: type, inherited: bool = True) -> bool:
+def derives_from_ours(kind: type) -> bool:
     """Whether glassgrad defines this class, or one that it inherits from."""
-    kinds = kind.__mro__ if inherited else (kind,)
-    return any(str(each.__module__).partition(".")[0] in _OUR_PACKAGES for each in kinds)
+    return any(map(is_ours, kind.__mro__))
 
 
 @cached
 def is_from_library(kind: type) -> bool:
     """Whether this class belongs to an installed library, and is not a mere container."""
-    if kind.__module__ in ("builtins", "types", "collections", "functools") or is_ours(kind):
+    if kind.__module__ in ("builtins", "types", "collections", "functools"):
         return False
-    return _is_installed(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
+    path = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
+    return _is_installed(path) and not derives_from_ours(kind)
 
 
 def _is_installed(path: str) -> bool:

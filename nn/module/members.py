@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from autograd import Tensor
-from nn.module.contents import ATOMS, Route, contents, is_from_library, is_ours, slots
+from autograd import Tensor, is_ours
+from nn.module.contents import ATOMS, Route, contents, is_from_library, slots
 from nn.module.parameter import Parameter
 from nn.module.reading import carries, names_written
 
@@ -49,7 +49,7 @@ def is_parameter(member: Member) -> bool:
 def class_attributes(module: Owner) -> Iterator[tuple[str, Any]]:
     """The layers and parameters that a module's class holds."""
     for kind in type(module).__mro__[:-1]:
-        if not is_ours(kind, inherited=False):
+        if not is_ours(kind):
             for name, value in vars(kind).items():
                 if isinstance(value, Owner | Parameter) and name not in vars(module):
                     yield name, value
@@ -94,7 +94,7 @@ def holds_state(value: Any) -> bool:
 
 def members(module: Owner, tensors: bool = True) -> list[Member]:
     """The modules, and the tensors if wanted, that this module holds itself."""
-    is_users = not is_ours(type(module), False)
+    is_users = not is_ours(type(module))
     found = []
     for name, value in [*module._attributes(), *(slots(module) if is_users else ())]:
         if type(value) in ATOMS:

@@ -11,10 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import autograd
-from autograd import Tensor, trees
+from autograd import Tensor, is_ours, trees
 from nn.layers.containers import Sequential
 from nn.module import Module, Parameter
-from nn.module.contents import ATOMS, is_ours
+from nn.module.contents import ATOMS
 from nn.module.members import holds_state, walk
 from nn.module.reading import cached, names_used, names_written
 from nn.module.state import named_state
@@ -66,18 +66,14 @@ def known_function(home: str, name: str) -> Any:
     return found if name in autograd.__all__ and callable(found) else None
 
 
-def is_built_in(kind: type) -> bool:
-    return is_ours(kind, inherited=False)
-
-
 def _entry(layer: Module, refer: Callable[[Any], Entry]) -> Entry:
     kind, fields = type(layer), vars(layer)
-    acts_as = next(base for base in kind.__mro__ if "forward" in vars(base) or is_built_in(base))
+    acts_as = next(base for base in kind.__mro__ if "forward" in vars(base) or is_ours(base))
     if kind.forward is Sequential.forward:  # as in `MLP`, which only chooses the layers
         acts_as = Sequential
     settings = {name: getattr(layer, name, None) for name in layer.setting_names}
     settings |= {name: fields[name] for name in _arguments(kind) if name in fields}
-    if not is_built_in(acts_as):
+    if not is_ours(acts_as):
         # Text that `forward` goes by chooses what it does. A number may just be a counter.
         used, written = names_used(kind), names_written(kind)
         for name in sorted((used - written) & fields.keys()):
@@ -90,7 +86,7 @@ def _entry(layer: Module, refer: Callable[[Any], Entry]) -> Entry:
         for name, value in settings.items()
         if name not in _TRAINING_SETTINGS and set(map(type, trees.leaves(value))) <= ATOMS - {bytes}
     }
-    if is_built_in(kind):
+    if is_ours(kind):
         own = _names_in_class(kind)  # and not whatever else a user has hung on the layer
         entry["attributes"] = {
             name: encode(value, refer)
@@ -103,7 +99,7 @@ def _entry(layer: Module, refer: Callable[[Any], Entry]) -> Entry:
 @cached
 def _arguments(kind: type) -> list[str]:
     """What the constructor of the nearest built-in class takes."""
-    return list(inspect.signature(next(filter(is_built_in, kind.__mro__))).parameters)
+    return list(inspect.signature(next(filter(is_ours, kind.__mro__))).parameters)
 
 
 @cached

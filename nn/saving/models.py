@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 import nn
+from autograd import is_ours
 from nn.data import Array
 from nn.module import Module
 from nn.module.state import SetByForward, listed, named_state, state_problems
-from nn.saving.describing import describe, differences, is_built_in
+from nn.saving.describing import describe, differences
 from nn.saving.files import Contents, FilePath, blaming, read_file, write_file
 from nn.saving.rebuilding import Rebuilder
 from nn.saving.values import decode, encode
@@ -152,7 +153,7 @@ def _write_estimator(estimator: Any, path: FilePath) -> None:
     for field, value in fields.items():
         encoded[field] = encode(value, store)
     kind = type(estimator)
-    record = {"class": kind.__name__, "built_in": is_built_in(kind), "fields": encoded}
+    record = {"class": kind.__name__, "built_in": is_ours(kind), "fields": encoded}
     write_model(path, model, arrays, {"estimator": record})
 
 

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import nn
-from autograd import Tensor, trees
+from autograd import Tensor, is_ours, trees
 from nn.data import Array
 from nn.module import Module, Parameter
-from nn.saving.describing import Entry, is_built_in, known_function
+from nn.saving.describing import Entry, known_function
 from nn.saving.values import decode
 
 MOST_NESTING = 64
@@ -76,7 +76,7 @@ class Rebuilder:
 
 def _built_in_class(entry: Entry, path: str) -> type[Module]:
     kind = vars(nn).get(entry["class"]) if "attributes" in entry else None
-    if not (isinstance(kind, type) and issubclass(kind, Module) and is_built_in(kind)):
+    if not (isinstance(kind, type) and issubclass(kind, Module) and is_ours(kind)):
         raise _not_built_in(entry["class"], path)
     return kind
 

@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-import optim
-from autograd import Tensor, as_tensor, trees
+from autograd import Tensor, as_tensor, is_ours, trees
 from nn.data import Array, shaped_like
 from nn.module import evaluating
 from nn.training.checkpoints import Snapshot
@@ -81,7 +80,7 @@ class Loop:
                 self.save()
 
     def _schedule_is_ours(self) -> bool:
-        return self.schedule is None or type(self.schedule).__module__ == optim.Schedule.__module__
+        return self.schedule is None or is_ours(type(self.schedule))
 
     def _epochs_per_snapshot(self) -> int:
         """Short epochs that nothing looks in on can share a snapshot."""

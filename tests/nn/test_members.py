@@ -11,6 +11,8 @@ import weakref
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import autograd
 import nn
@@ -62,6 +64,7 @@ HOLDERS = {
     "object": (lambda m: [Helper(Helper(m))], lambda h: h[0].layer.layer),
     "slots": (Slotted, lambda h: h.layer),
     "UserDict": (lambda m: collections.UserDict(a=m), lambda h: h["a"]),
+    "read-only dict": (lambda m: types.MappingProxyType({"a": (m,)}), lambda h: h["a"][0]),
     "array": (in_array, lambda h: h[0]),
 }
 
@@ -227,3 +230,34 @@ def test_a_parameter_first_made_in_forward_never_comes_back_as_a_buffer():
     model(X)
     with pytest.raises(ValueError, match="weight is unexpected"):
         Lazy().load_state_dict(model.state_dict())
+
+
+STATEMENTS = [
+    "self.A = x.detach()",
+    "if self.A is None: self.A = 2 * x.detach()",
+    "if x.sum() > 0: self.A = x.detach() + 1",
+    "self.A = x if self.B is None else x + self.B",
+    "x = x + (0 if getattr(self, 'A', None) is None else self.A)",
+    "x = x + sum([0 if self.A is None else self.A for _ in range(2)])",
+    "x = self.add_A(x)",
+    "if x.sum() > 9: return x",
+    "for _ in range(int(x.sum() > 0)): self.A = -x",
+]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.sampled_from(STATEMENTS), st.permutations("ab")), max_size=5))
+def test_a_loaded_model_carries_on_as_the_saved_one(lines):
+    body = [line.replace("A", first).replace("B", second) for line, (first, second) in lines]
+    source = ["class Model(nn.Module):", " a = b = None"]
+    source += [
+        f" def add_{n}(self, x): return x if self.{n} is None else x + self.{n}" for n in "ab"
+    ]
+    source += [" def forward(self, x):", *[f"  {line}" for line in body], "  return x"]
+    scope = {"nn": nn}
+    exec("\n".join(source), scope)
+    model, other = scope["Model"](), scope["Model"]()
+    model(Tensor(1.0))
+    other.load_state_dict(model.state_dict())
+    for x in -5.0, 3.0:
+        assert other(Tensor(x)).item() == model(Tensor(x)).item()
