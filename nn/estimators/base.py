@@ -138,7 +138,7 @@ class BaseMLP(Fitted):
         data = Data(x, targets, row_weights, np.arange(rows))
         plan = self._plan(data, weights, seed, is_partial, is_first=True)
         with autograd.random.seeded(seed):
-            network = networks.build(self, x.shape[1], outputs).astype(dtype)
+            network = networks.build(self, x.shape[1], outputs, anneals=plan.anneals).astype(dtype)
             position = autograd.random.get_state()
         descent = None
         if self.solver != "lbfgs":

@@ -22,7 +22,7 @@ from nn.training.prediction import evaluating, predict
 _SPARSE_ROWS_AT_ONCE = 4096
 
 
-def build(settings: Settings, inputs: int, outputs: int) -> MLP:
+def build(settings: Settings, inputs: int, outputs: int, *, anneals: bool) -> MLP:
     given = np.ravel(settings.hidden_layer_sizes).tolist()
     widths = [whole_number("each of hidden_layer_sizes", n) for n in given]
     activation = settings.activation
@@ -35,8 +35,8 @@ def build(settings: Settings, inputs: int, outputs: int) -> MLP:
         batch_norm=settings.batch_norm,
         skip=settings.skip,
     )
-    if settings.solver != "adam":
-        # SGD's best rate depends on the size of the weights, so start them as scikit-learn does.
+    if not anneals:
+        # The best steady rate depends on the weights' size, so start them as scikit-learn does.
         for layer in network.modules():
             if isinstance(layer, Linear):
                 init.xavier_uniform(layer.weight)

@@ -11,11 +11,13 @@ from tests.engine.cases import PRIMITIVE_CASES
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
-from autograd.compiler.onnx import to_onnx
+from autograd.compiler.onnx import to_onnx  # noqa: E402
 
 RNG = np.random.default_rng(0)
 WEIGHT = Tensor(RNG.normal(size=(4, 4)), requires_grad=True)
 REFUSED = {"scramble", "require", "solve", "det", "det_sign", "log_abs_det", "cholesky"}
+REFUSED |= {"eigh", "svd", "svd_rest", "pinv", "cofactors", "cofactor_change"}
+REFUSED |= {"searchsorted", "log_gamma"}
 
 
 def run(model, *arrays):
