@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 import autograd
 from autograd import Tensor
-from nn.data import Array, checked_weights, take_rows
+from nn.data import Array, checked_weights, column_names, take_rows
 from nn.estimators import networks, tables
 from nn.estimators.batches import Data
 from nn.estimators.descent import Descent, recipe_of
@@ -92,7 +92,12 @@ class BaseMLP(Fitted):
         x, y, weights = self._read(X, y, sample_weight, is_first)
         if is_first:
             self._start(x, y, weights, is_partial)
-            return
+            self.model_._columns = column_names(X)
+        else:
+            self._go_on(x, y, weights, is_partial)
+
+    def _go_on(self, x: tables.Table, y: Array, weights: Array | None, is_partial: bool) -> None:
+        """Train the present network further, with the scaling that it has."""
         model = self._model()
         scaler, network, *ending = model
         targets, row_weights = self._encoded(y, weights, ending, is_partial)
@@ -127,7 +132,8 @@ class BaseMLP(Fitted):
         dtype = np.float64 if rows * width <= _FLOAT64_ELEMENTS else np.float32
         scaler = trained_scaler = Standardize(width)
         if self.standardize:
-            scaler = trained_scaler = tables.measured(x, weights, more_to_come=is_partial)
+            measure = tables.measured_at_first if is_partial else tables.measured
+            scaler = trained_scaler = measure(x, weights)
         if self._is_sparse and not is_partial and x.nnz:
             # A column that is empty in every row can teach nothing, and hashed text has many.
             used = np.unique(x.indices)
@@ -154,11 +160,9 @@ class BaseMLP(Fitted):
         self._note(record)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, is_first: bool) -> tuple[Any, Array, Any]:
-        if is_first:
-            self._columns = list(X.columns) if hasattr(X, "columns") else None
         is_plain_y = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iufU"
         if is_first or not (is_plain_y and self._is_plain(X) and len(X) == len(y)):
-            self._check_columns(X)
+            self._check_columns(X, is_first)
             X, y = validate_data(self, X, y, reset=is_first, multi_output=True, **ANY_TABLE)
         x = tables.checked_table(X)
         if is_first:

@@ -95,4 +95,4 @@ def _rate(settings: Settings, plan: Plan, epoch: int, rows_seen: int) -> float:
 
 def warn_unconverged(reason: str) -> None:
     message = f"{reason} while the loss was still falling; raise the limit for a closer fit"
-    warnings.warn(message, ConvergenceWarning, stacklevel=6)
+    warnings.warn(message, ConvergenceWarning, stacklevel=7)

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nn.data import Array, checked_array
+from nn.data import Array, checked_array, refuse_other_columns
 from nn.estimators.coefficients import Coefficients
 from nn.estimators.descent import Descent
 from nn.estimators.networks import main_path, outputs_for
@@ -22,7 +22,7 @@ from nn.training.prediction import predict
 
 ANY_TABLE = {"accept_sparse": "csr", "dtype": "numeric", "ensure_all_finite": False}
 _SAVED = (
-    *("n_features_in_", "feature_names_in_", "_columns", "_is_sparse"),
+    *("n_features_in_", "feature_names_in_", "_is_sparse"),
     *("classes_", "multilabel_", "out_activation_"),
     *("loss_curve_", "validation_scores_", "n_iter_", "t_"),
 )
@@ -37,7 +37,6 @@ class Fitted(Settings, BaseEstimator):  # type: ignore[misc]
     validation_scores_: list[float] | None = None
 
     _is_sparse = False  # whether the first training table was mostly zeros
-    _columns: list[Any] | None = None  # the labels of its columns, if it had any
     _descent: Descent | None = None  # kept for further training
     _lent: Coefficients | None = None
 
@@ -65,14 +64,12 @@ class Fitted(Settings, BaseEstimator):  # type: ignore[misc]
         has_names = "feature_names_in_" in vars(self)
         return is_table and X.shape[1] == self.n_features_in_ and not has_names
 
-    def _check_columns(self, X: Any) -> None:
-        """scikit-learn looks at labels only if they are text, and names no column at fault."""
+    def _check_columns(self, X: Any, is_first: bool = False) -> None:
+        """scikit-learn names no column at fault, and looks at labels only if they are text."""
         if hasattr(X, "columns"):
             checked_array(X, "X")
-            ours, theirs = self._columns, list(X.columns)
-            has_text = "feature_names_in_" in vars(self)
-            if ours and not has_text and ours != theirs and set(ours) == set(theirs):
-                raise ValueError(f"X has its columns in another order than in fit: use X[{ours}]")
+        if not is_first and "feature_names_in_" not in vars(self):
+            refuse_other_columns(self.model_._columns or {}, X, "X", only_reordered=True)
 
     def _features(self, X: Any) -> Table:
         if not self._is_plain(X):
@@ -82,7 +79,7 @@ class Fitted(Settings, BaseEstimator):  # type: ignore[misc]
 
     def _outputs(self, X: Any) -> Array:
         model, x = self._model(), self._features(X)
-        if not sparse.issparse(x):
+        if not (self._is_sparse and sparse.issparse(x)):
             return np.asarray(predict(model, x), np.float64)
         scaler, network, *unscalers = model
         outputs = outputs_for(network, standardized(x, scaler, network.parameters()[0].dtype))

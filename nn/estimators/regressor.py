@@ -17,7 +17,7 @@ from nn.estimators.base import BaseMLP
 from nn.estimators.batches import Data
 from nn.estimators.exported import Regression
 from nn.estimators.settings import Settings
-from nn.estimators.tables import measured, scaler_with
+from nn.estimators.tables import measured, measured_at_first, scaler_with
 from nn.layers.containers import Sequential
 from nn.layers.normalization import Standardize
 from nn.layers.unstandardize import Unstandardize
@@ -83,7 +83,7 @@ class MLPRegressor(RegressorMixin, BaseMLP):  # type: ignore[misc]
             usual = np.average(table, axis=0, weights=weights)
             mean = np.log(np.where(usual > 0, usual, 1))  # the network gives a factor's logarithm
         elif self.standardize:
-            scaler = measured(table, weights, more_to_come=is_partial)
+            scaler = (measured_at_first if is_partial else measured)(table, weights)
             mean, std = scaler.mean.data, scaler.std.data
         return len(mean), [scaler_with(mean, std, Unstandardize)]
 

@@ -55,12 +55,8 @@ def scaler_with(mean: Array, std: Array, kind: type[Standardize] = Standardize) 
     return layer
 
 
-def measured(table: Table, weights: Array | None, *, more_to_come: bool = False) -> Standardize:
+def measured(table: Table, weights: Array | None) -> Standardize:
     """A layer that standardizes the table, with each row counted as often as its weight says."""
-    if more_to_come and table.shape[0] < _ROWS_TO_JUDGE_SPREAD:
-        # A few rows may lie close together by chance, so they tell only how large numbers get.
-        largest = np.ravel(as_dense(abs(table.astype(np.float64)).max(axis=0)))
-        return scaler_with(np.zeros(len(largest)), np.maximum(largest, 1))
     if sparse.issparse(table):
         return _measured_sparse(table, weights)
     if weights is None:
@@ -69,6 +65,21 @@ def measured(table: Table, weights: Array | None, *, more_to_come: bool = False)
     for part in np.array_split(rows, 1 + (len(rows) - 1) // rows_per_chunk(table)):
         scaler.partial_fit(take_rows(table, part).astype(np.float64), sample_weight=weights[part])
     return scaler_with(scaler.mean_, scaler.scale_)
+
+
+def measured_at_first(table: Table, weights: Array | None) -> Standardize:
+    """`measured`, for the first rows of a stream.
+
+    A column that has varied in only a few rows may vary far more later, so it is never magnified.
+    """
+    scaler = measured(table, weights)
+    if sparse.issparse(table) and table.shape[0] > _ROWS_TO_JUDGE_SPREAD:
+        return scaler
+    sample = as_dense(table[:: 1 + table.shape[0] // 1000]).astype(np.float64)
+    varied = np.count_nonzero(sample != np.median(sample, axis=0), axis=0)
+    mean = scaler.mean.data if len(sample) > _ROWS_TO_JUDGE_SPREAD else np.zeros(len(varied))
+    reach = np.maximum(abs(sample - mean).max(axis=0), 1)
+    return scaler_with(mean, np.where(varied >= _ROWS_TO_JUDGE_SPREAD, scaler.std.data, reach))
 
 
 def _measured_sparse(table: Table, weights: Array | None) -> Standardize:

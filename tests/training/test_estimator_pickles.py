@@ -15,6 +15,7 @@ SAVED = pickle.loads((Path(__file__).parent / "fixtures/estimators-0.3.0.pickle"
 TABLE = pd.DataFrame(SAVED["x"], columns=list("abc"))
 
 pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning"),
     pytest.mark.parametrize("name", SAVED["fits"]),
 ]

@@ -224,6 +224,14 @@ def test_columns_in_another_order_are_refused(labels):
     for use in fitted.predict, lambda other: fitted.partial_fit(other, y):
         with pytest.raises(ValueError, match="order"):
             use(table[labels[::-1]])
+    with pytest.raises(ValueError, match="order"):
+        nn.predict(fitted.model_, table[labels[::-1]])
+
+
+def test_a_stream_does_not_magnify_a_column_that_has_hardly_varied_yet():
+    first = np.c_[1e-3 * X, np.eye(50)[0] / 255]
+    stream = MLPClassifier().partial_fit(first, TARGETS["classes"], classes=[0, 1, 2])
+    np.testing.assert_allclose(stream.model_[0].std.data, [*first.std(0)[:4], 1])
 
 
 def test_threads_predict_alike_from_a_model_left_in_training_mode():

@@ -133,7 +133,7 @@ def _check(tape: Tape, call: _Call, size: int) -> None:
         _agree(found[k], expected[k].data) for k in found
     ):
         raise refusal(
-            f"on a batch of {size or 'the example'}, the model does something else than when it was "
+            f"on a batch of {size or 'the example'}, the model does something else than what was "
             f"recorded, so it depends on the batch size or on state in Python. {FIX_THE_SIZE}"
         )
 

@@ -96,7 +96,7 @@ def _merged_step(steps: Sequence[Step], sizes: Sequence[int], twins: dict[Step, 
     except _NoPattern:
         raise refusal(
             "the model makes a number or an array outside tensor operations, and it changes "
-            f"from call to call or with the batch size in a way that has no formula. {FIX_THE_SIZE}",
+            f"from call to call, or with the batch size by no formula. {FIX_THE_SIZE}",
             first.line,
         ) from None
     is_fixed = all(_is_fixed(x.value) for x in step.inputs)
