@@ -5,13 +5,12 @@ import pytest
 
 import autograd
 from autograd import CompileError, Tensor
+from autograd.compiler.onnx import to_onnx
 from autograd.primitives import PRIMITIVES, Primitive
 from tests.engine.cases import PRIMITIVE_CASES
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
-
-from autograd.compiler.onnx import to_onnx  # noqa: E402
 
 RNG = np.random.default_rng(0)
 WEIGHT = Tensor(RNG.normal(size=(4, 4)), requires_grad=True)

@@ -1,4 +1,4 @@
-"""`to_onnx`: choosing the batch sizes to record at, checking the result, and naming its parts."""
+"""Choosing the batch sizes to record at, checking the result, and naming its parts."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -24,13 +24,7 @@ _MOST_BYTES = 2**31 - 2**24  # what one ONNX file can hold, with room for its no
 _LARGE_BATCH, _LARGE_ELEMENTS = 1031, 2**25
 
 
-def to_onnx(function: Callable[..., Any], example: Any, *, batch_axis: Any = 0) -> Any:
-    """What a function does to tensors, as an `onnx.ModelProto` that takes any batch size.
-
-    `example` is an array, a tuple of arguments, or a dict of keyword arguments. `batch_axis` says
-    where each has its batch: one axis for all, or a tuple or dict like the example. None marks an
-    input that has no batch. What cannot be exported faithfully raises `CompileError`.
-    """
+def export(function: Callable[..., Any], example: Any, batch_axis: Any) -> Any:
     call = _Call.of(function, example, batch_axis)
     with no_grad(), np.errstate(all="ignore"):
         tape = record(call.run, call.arrays, is_kept_whole)

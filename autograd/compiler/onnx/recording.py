@@ -127,7 +127,7 @@ class _Recorder(Interpreter):
             self._constants[id(value)] = value, step
         return step
 
-    def _write(self, tensor: Tensor, slot: str, new: Any) -> None:
+    def write(self, tensor: Tensor, slot: str, new: Any) -> None:
         if tensor is random.current_counter():
             raise refusal(
                 "the model draws random numbers (the primitive `scramble`) even in evaluation "
@@ -141,5 +141,3 @@ class _Recorder(Interpreter):
                 users_line(),
             )
         setattr(tensor, slot, new)
-
-    write = _write
