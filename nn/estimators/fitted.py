@@ -167,7 +167,8 @@ class Fitted(Settings, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def _from_file(cls, model: Sequential, fields: dict[str, Any]) -> Self:
         estimator, fitted = cls(**fields["settings"]), fields["fitted"]
-        vars(estimator).update({name: fitted[name] for name in _SAVED if name in fitted})
+        for name in fitted.keys() & _SAVED:
+            setattr(estimator, name, fitted[name])
         estimator.model_, estimator.history_ = model.eval(), History()
         vars(estimator.history_).update(
             {name: x for name, x in fields["history"].items() if name in vars(estimator.history_)}

@@ -57,8 +57,8 @@ def refuse_other_widths(settings: Settings, network: Sequential) -> None:
 
 def main_path(network: Sequential) -> list[Any]:
     """The layers from input to output, without the linear path that `skip` adds."""
-    first = network[0]
-    return list(first.block if isinstance(first, Residual) else network)  # type: ignore[arg-type]
+    path: Any = network[0].block if isinstance(network[0], Residual) else network
+    return list(path)
 
 
 def readers(network: Sequential) -> list[Any]:

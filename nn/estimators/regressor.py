@@ -133,11 +133,12 @@ def _half_poisson_deviance(log_mean: Any, target: Any, sample_weight: Any = None
     """y log(y/μ) − y + μ, as a mean over the targets and a weighted one over the rows."""
     z = autograd.as_tensor(log_mean)
     y = autograd.as_tensor(target).astype(z.dtype)
-    losses = (y * ((y + (y == 0)).log() - z) - y + z.exp()).mean(1)
+    losses: Tensor = (y * ((y + (y == 0)).log() - z) - y + z.exp()).mean(1)
     if sample_weight is None:
         return losses.mean()
     weights = autograd.as_tensor(sample_weight).astype(z.dtype)
-    return (losses * weights).sum() / (weights.sum() + (weights.sum() == 0))
+    mean: Tensor = (losses * weights).sum() / (weights.sum() + (weights.sum() == 0))
+    return mean
 
 
 def _noise_share(x: Array, y: Array) -> float:

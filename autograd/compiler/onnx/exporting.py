@@ -101,13 +101,18 @@ def _for_any_size(first: Tape, call: _Call, size: int) -> Tape:
             reason = f"the model takes a batch of {size}, but fails on one of {other} ({error})"
             raise refusal(f"{reason}. {FIX_THE_SIZE}") from error
     tape = merged(tapes, sizes)
-    per_row = (
-        sum(math.prod(step.shape) for step in tapes[0].steps if step.value is None) // sizes[0]
-    )
-    large = min(_LARGE_BATCH, _LARGE_ELEMENTS // max(1, per_row))
-    for other in dict.fromkeys([max(1, large), 1, 2, size]):
+    large = _LARGE_BATCH
+    while large > 1 and _elements(tape, large) > _LARGE_ELEMENTS:
+        large //= 2
+    for other in dict.fromkeys([large, 1, 2, size]):
         _check(tape, call, other)
     return tape
+
+
+def _elements(tape: Tape, size: int) -> int:
+    """How many numbers the steps compute. A length that has no formula is taken as the batch's."""
+    shapes = [at_size(step.shape, size) for step in tape.steps if step.primitive]
+    return sum(math.prod(size if n is None else n for n in shape) for shape in shapes)
 
 
 def _check(tape: Tape, call: _Call, size: int) -> None:
