@@ -5,7 +5,7 @@ and `load` compares those. A built-in layer's entry also has the `attributes` to
 """
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,9 +29,23 @@ _ACTIVATIONS = {"relu", "tanh", "sigmoid", "gelu", "silu", "softplus", "sin", "c
 _LONGEST_TEXT = 64
 
 
+def outline(model: Module) -> dict[str, Entry]:
+    """What the model, named "", and each layer and function in it computes."""
+    record = {}
+    for path, layer in _layers(model):
+        record[path] = _entry(layer)
+        for name, function in _functions(layer):
+            record[f"{path}.{name}".lstrip(".")] = _function_entry(function)
+    return record
+
+
+def _layers(model: Module) -> list[tuple[str, Module]]:
+    return [("", model), *[(x.path, x.thing) for x in walk(model, tensors=False, repeats=True)]]
+
+
 def describe(model: Module) -> dict[str, Entry]:
-    """An entry for the model, named "", and for each layer and function in it."""
-    layers = [("", model), *[(x.path, x.thing) for x in walk(model, tensors=False, repeats=True)]]
+    """The outline, with the attributes of each built-in layer."""
+    layers = _layers(model)
     paths = {id(layer): path for path, layer in reversed(layers)}
     paths |= {id(x.thing): key for key, x in reversed(named_state(model).items())}
 
@@ -49,11 +63,15 @@ def describe(model: Module) -> dict[str, Entry]:
                 return {"function": name, "from": home.__name__}
         return {"unknown": name}
 
-    record = {}
+    record = outline(model)
     for path, layer in layers:
-        record[path] = _entry(layer, refer)
-        for name, function in _functions(layer):
-            record[f"{path}.{name}".lstrip(".")] = _function_entry(function)
+        if is_ours(type(layer)):
+            own = _names_in_class(type(layer))  # and not whatever else a user has hung on it
+            record[path]["attributes"] = {
+                name: encode(value, refer)
+                for name, value in vars(layer).items()
+                if name in own or value is None or callable(value) or holds_state(value)
+            }
     return record
 
 
@@ -66,7 +84,7 @@ def known_function(home: str, name: str) -> Any:
     return found if name in autograd.__all__ and callable(found) else None
 
 
-def _entry(layer: Module, refer: Callable[[Any], Entry]) -> Entry:
+def _entry(layer: Module) -> Entry:
     kind, fields = type(layer), vars(layer)
     acts_as = next(base for base in kind.__mro__ if "forward" in vars(base) or is_ours(base))
     if kind.forward is Sequential.forward:  # as in `MLP`, which only chooses the layers
@@ -80,20 +98,25 @@ def _entry(layer: Module, refer: Callable[[Any], Entry]) -> Entry:
             if isinstance(fields[name], str) and len(fields[name]) <= _LONGEST_TEXT:
                 settings[name] = fields[name]
         settings["activations"] = sorted(used & _ACTIVATIONS - fields.keys())
-    entry: Entry = {"class": kind.__name__, "acts_as": acts_as.__name__}
-    entry["settings"] = {
-        name: np.asarray(value, object).tolist() if isinstance(value, tuple) else value
+    compared = {
+        name: _as_json(value)
         for name, value in settings.items()
-        if name not in _TRAINING_SETTINGS and set(map(type, trees.leaves(value))) <= ATOMS - {bytes}
+        if name not in _TRAINING_SETTINGS and _is_plain(value)
     }
-    if is_ours(kind):
-        own = _names_in_class(kind)  # and not whatever else a user has hung on the layer
-        entry["attributes"] = {
-            name: encode(value, refer)
-            for name, value in fields.items()
-            if name in own or value is None or callable(value) or holds_state(value)
-        }
-    return entry
+    return {"class": kind.__name__, "acts_as": acts_as.__name__, "settings": compared}
+
+
+def _as_json(value: Any) -> Any:
+    """A setting as it comes back from a file, so that the two can be compared."""
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, int | float | str | np.integer | np.floating)
 
 
 @cached
@@ -114,10 +137,11 @@ def _names_in_class(kind: type) -> set[str]:
 def _functions(layer: Module) -> Iterator[tuple[str, Any]]:
     """The plain functions that serve as layers."""
     for name, value in layer._attributes():
-        for path, leaf in () if type(value) in ATOMS else trees.with_paths(value):
-            if not callable(leaf) or holds_state(leaf):
-                continue
-            if name not in vars(layer) or name in names_used(type(layer)):
+        if type(value) in ATOMS or isinstance(value, Module | Tensor):
+            continue
+        for path, leaf in trees.with_paths(value):
+            is_function = callable(leaf) and not holds_state(leaf)
+            if is_function and (name not in vars(layer) or name in names_used(type(layer))):
                 yield ".".join(map(str, (name, *path))), leaf
 
 

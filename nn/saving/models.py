@@ -10,7 +10,7 @@ from autograd import is_ours
 from nn.data import Array
 from nn.module import Module
 from nn.module.state import SetByForward, listed, named_state, state_problems
-from nn.saving.describing import describe, differences
+from nn.saving.describing import describe, differences, outline
 from nn.saving.files import Contents, FilePath, blaming, read_file, write_file
 from nn.saving.rebuilding import Rebuilder
 from nn.saving.values import decode, encode
@@ -118,7 +118,7 @@ def refuse_other_model(
     """Raise if the file's weights or its record of layers do not fit the model."""
     problems = state_problems(model, state)
     if "model" in contents.records:
-        present = describe(model)
+        present = outline(model)
         with blaming(path):
             problems += differences(contents.records["model"]["layers"], present)
     if problems:

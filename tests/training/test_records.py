@@ -286,3 +286,17 @@ NESTED = st.recursive(
 @given(NESTED)
 def test_plain_values_come_back_from_json(value):
     assert repr(decode(json.loads(json.dumps(encode(value, None))), None)) == repr(value)
+
+
+@pytest.mark.parametrize("kind", ["MLPClassifier", "MLPRegressor"])
+def test_a_fitted_estimator_comes_back(kind, data, path):
+    pytest.importorskip("sklearn")
+    table = pd.DataFrame(data[0], columns=list("abcd"))
+    y = np.array(["x", "yy", "z"])[data[1]] if kind == "MLPClassifier" else 100 * data[1]
+    estimator = getattr(nn.estimators, kind)((3,), max_iter=2, tol=0, backend="eager").fit(table, y)
+    nn.save(estimator, path)
+    again = nn.load_model(path)
+    assert again.get_params() == estimator.get_params()
+    np.testing.assert_array_equal(again.predict(table), estimator.predict(table))
+    with pytest.raises(ValueError, match="order"):
+        again.predict(table[list("dcba")])
