@@ -1,5 +1,9 @@
-"""Make the pictures in docs/images. Run: python docs/make_pictures.py"""
+"""Make the pictures in docs/images. Run: python docs/make_pictures.py
 
+The picture of the player needs Playwright, and a chromium program on the path.
+"""
+
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +12,8 @@ import autograd
 import nn
 from autograd import Tensor
 from autograd.viz import Picture
+
+IMAGES = Path(__file__).parent / "images"
 
 
 def named(tensor: Tensor, name: str) -> Tensor:
@@ -38,9 +44,39 @@ def mlp_neurons() -> Picture:
     return autograd.draw(nn.MLP([2, 16, 16, 1], "tanh"))
 
 
-if __name__ == "__main__":
-    for make in (network_221, residual_layers, mlp_neurons):
-        autograd.manual_seed(0)
-        print(
-            make().save(Path(__file__).parent / "images" / f"{make.__name__.replace('_', '-')}.svg")
+def attention_loss() -> Tensor:
+    q = Tensor([[1.0, 0.5], [-0.5, 1.5], [1.5, -1.0]], requires_grad=True, name="Q")
+    k = Tensor([[1.0, 0.0], [0.5, 1.0], [-0.5, -1.0]], requires_grad=True, name="K")
+    v = Tensor([[4.0, -2.0], [1.0, 3.0], [-3.0, 2.0]], requires_grad=True, name="V")
+    weights = named(named(q @ k.T, "S").softmax(-1), "A")
+    return named(named(weights @ v, "O").mean_square(), "L")
+
+
+def attention() -> Picture:
+    return autograd.draw(attention_loss(), direction="right", digits=3)
+
+
+def photograph_player(path: Path) -> Path:
+    """The step from O back to A, with the pointer on one of its numbers."""
+    from playwright.sync_api import sync_playwright
+
+    steps = autograd.steps(attention_loss())
+    position = [step.rule for step in steps].index("∂L/∂A = ∂L/∂O @ Vᵀ")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(
+            viewport={"width": 760, "height": 520}, device_scale_factor=2, offline=True
         )
+        page.set_content(steps.html)
+        page.locator("#slider").fill(str(position))
+        page.locator("#slider").blur()
+        page.locator(".node.sender .array.gradient").hover(position={"x": 70, "y": 46})
+        page.screenshot(path=path)
+    return path
+
+
+if __name__ == "__main__":
+    for make in (network_221, residual_layers, mlp_neurons, attention):
+        autograd.manual_seed(0)
+        print(make().save(IMAGES / f"{make.__name__.replace('_', '-')}.svg"))
+    print(photograph_player(IMAGES / "player.png"))

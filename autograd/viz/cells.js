@@ -28,15 +28,16 @@ function hideTip() {
   document.querySelector(".pointer")?.remove();
 }
 
-function showTip(words, { clientX, clientY }) {
+// Below or above the whole grid, so that it covers none of its numbers.
+function showTip(words, clientX, { top, bottom }) {
   const tip = document.getElementById("tip");
   tip.textContent = words;
   tip.hidden = false;
   tip.style.left = "0"; // so that it is measured with room to spread
   const left = Math.min(clientX - tip.offsetWidth / 2, innerWidth - tip.offsetWidth - 8);
-  const above = clientY - tip.offsetHeight - 14;
+  const fitsBelow = bottom + tip.offsetHeight + 8 < innerHeight;
   tip.style.left = `${Math.max(8, left)}px`;
-  tip.style.top = `${above < 0 ? clientY + 20 : above}px`;
+  tip.style.top = `${fitsBelow ? bottom + 4 : top - tip.offsetHeight - 4}px`;
 }
 
 function drawCells(array, name, ink, zoom = 1) {
@@ -77,7 +78,7 @@ function drawCells(array, name, ink, zoom = 1) {
     drawing.append(shape("rect", { class: "pointer", ...box(cell) }));
     const element = (name.includes(" ") ? `(${name})` : name) + indexOf(array.places[cell], array.shape);
     const remark = array.pooled ? ", the largest of its block" : "";
-    showTip(`${element} = ${array.numbers.split(" ")[cell]}${remark}`, event);
+    showTip(`${element} = ${array.numbers.split(" ")[cell]}${remark}`, event.clientX, drawing.getBoundingClientRect());
   };
   return drawing;
 }

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import ClassVar
 
 import graphviz
@@ -12,6 +12,7 @@ import numpy as np
 
 from autograd.tensor import Tensor
 from autograd.viz import cutting, grids, style, text
+from autograd.viz.cards import Card, card_ids, column_widths, frame_for
 from autograd.viz.cutting import Arrow
 from autograd.viz.grids import Grid, Kind
 from autograd.viz.picture import PAGE_WIDTH, Picture
@@ -25,17 +26,6 @@ _CUT_TO = 20  # cards: a part of a graph is no better for being long
 _FEWEST_CARDS = 8
 _PATH_ENDS = 10  # cards, of a highlighted path that is too long to show
 _WIDEST = PAGE_WIDTH / 0.76  # points: shrunk to a page, the smallest text is still 9 pixels high
-
-
-@dataclass
-class Card:
-    rows: list[list[Block]]
-    fill: str = style.PAPER
-    frame: str | None = None  # the title of a box that it shares with other cards
-
-    @property
-    def width(self) -> float:
-        return 12 + max(44, *(sum(block.width + 4 for block in row) - 4 for row in self.rows))
 
 
 @dataclass
@@ -84,10 +74,10 @@ class Flowchart:
         return bool(self._array_shapes(self.arrows))
 
     @cached_property
-    def straight(self) -> set[tuple[Tensor, Tensor]]:
-        """The ends of the arrows that others should bend around."""
+    def straight(self) -> dict[str, set[tuple[Tensor, Tensor]]]:
+        """For each direction, the ends of the arrows that others should bend around."""
         if len(self.path) > 1 and len(self.arrows) > MOST_CARDS:  # little else will show
-            return set(pairwise(self.path))
+            return dict.fromkeys(("right", "down"), set(pairwise(self.path)))
         found: set[tuple[Tensor, Tensor]] = set()
         lengths: dict[Tensor, float] = {}  # of the longest way to each card
         for node, arrows in self.arrows.items() if self.has_spine else ():
@@ -96,7 +86,7 @@ class Flowchart:
                 source = max((source for source, _ in arrows), key=lengths.__getitem__)
                 lengths[node] += lengths[source]
                 found.add((source, node))
-        return found
+        return {"right": set(), "down": found}
 
     @cached_property
     def set_back(self) -> set[Tensor]:
@@ -175,7 +165,7 @@ class Flowchart:
         columns: dict[float, float] = {}
         rows: Counter[float] = Counter()
         cards = {node: self.card(node, direction) for node in shown}
-        aligned = sum(_column_widths(cards.values()) or ())
+        aligned = sum(column_widths(cards.values()) or ())
         for node, card in cards.items():
             at, width = rank[node], max(card.width, aligned + 12)
             columns[at] = max(columns.get(at, 0), width)
@@ -227,11 +217,11 @@ class Flowchart:
     def add_cards(self, graph: graphviz.Digraph, ids: dict[Tensor, str], direction: str) -> None:
         frames: dict[str, graphviz.Digraph] = {}
         cards = {node: self.card(node, direction) for node in ids}
-        widths = _column_widths(cards.values())
+        widths = column_widths(cards.values())
         for node, id in ids.items():
             card, home = cards[node], graph
             if card.frame is not None:
-                home = frames.setdefault(card.frame, _frame(len(frames), card.frame))
+                home = frames.setdefault(card.frame, frame_for(len(frames), card.frame))
             rows = [[block.markup() for block in row] for row in card.rows]
             look = {"fillcolor": card.fill}
             if self._array_shapes([node]):
@@ -254,7 +244,7 @@ class Flowchart:
             if lines := self.arrow_label(node, arrow, direction):
                 rows = [[line.markup(wrap=80)] for line in lines]
                 look["label"] = style.label([[style.table(rows, 0)]], 3 if len(rows) == 1 else 6)
-            if (arrow.source, node) in self.straight:
+            if (arrow.source, node) in self.straight[direction]:
                 look["weight"] = "50"
             if arrow.source in self.set_back:
                 look["minlen"] = "2"
@@ -294,25 +284,6 @@ class Flowchart:
             f"Cut to fit: showing the {len(shown):,} of {len(self.arrows):,} nodes nearest the "
             f"{where}. Raise max_nodes to see more."
         ]
-
-
-def card_ids(shown: Iterable[Tensor]) -> dict[Tensor, str]:
-    """The id of each card in the SVG. An arrow's is its target's, a hyphen and its position."""
-    return {node: f"n{index}" for index, node in enumerate(shown)}
-
-
-def _column_widths(cards: Iterable[Card]) -> list[float] | None:
-    """Widths that line up the columns of all cards, if they have columns."""
-    rows = [row for card in cards for row in card.rows if len(row) > 1]
-    columns = zip_longest(*rows, fillvalue=Line(""))
-    return [10 + max(block.width for block in column) for column in columns] or None
-
-
-def _frame(index: int, title: str) -> graphviz.Digraph:
-    look = {"style": "rounded,dashed", "color": style.LINE, "labeljust": "l", "labelloc": "t"}
-    return graphviz.Digraph(
-        f"cluster{index}", graph_attr={"label": style.detail(title).label(), **look}
-    )
 
 
 def check_max_nodes(max_nodes: int | None) -> None:

@@ -8,8 +8,9 @@ from typing import Any
 from autograd.mode import Scope
 from autograd.tensor import Tensor
 from autograd.viz import style, text
+from autograd.viz.cards import Card
 from autograd.viz.cutting import Arrow
-from autograd.viz.flowchart import Card, Flowchart
+from autograd.viz.flowchart import Flowchart
 from autograd.viz.style import Above, Beside, Block, Line
 from autograd.viz.survey import is_module, nesting, tensor_inputs
 

@@ -31,8 +31,11 @@ class Notation:
     def sign(self, sign: str) -> str:
         return sign
 
-    def raised(self, base: str, mark: str) -> str:
-        return base + mark
+    def power(self, base: str, exponent: str) -> str:
+        return f"{base}²" if exponent == "2" else f"{base} ^ {exponent}"
+
+    def transposed(self, matrix: str) -> str:
+        return f"{matrix}ᵀ"
 
     def grouped(self, term: str) -> str:
         return f"({term})"
@@ -111,7 +114,6 @@ _SIGNS = {
     "⊙": r"\odot",
     "@": r"\mathbin{@}",
     "%": r"\bmod",
-    "^": r"\mathbin{\hat{\ }}",
     "≤": r"\le",
     "≥": r"\ge",
     "≠": r"\ne",
@@ -119,8 +121,6 @@ _SIGNS = {
     "|": r"\lor",
     "~": r"\lnot ",
     "Σ": r"\sum_i",
-    "²": "2",
-    "ᵀ": r"\top",
 }
 _ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}
 _SYMBOL = re.compile("([A-Za-zα-ω])([\u0302-\u0304]?)([₀-₉]*)(\\[[0-9, ]+\\])?")
@@ -149,8 +149,11 @@ class Latex(Notation):
     def sign(self, sign: str) -> str:
         return _SIGNS.get(sign, sign)
 
-    def raised(self, base: str, mark: str) -> str:
-        return f"{{{base}}}^{{{_SIGNS[mark]}}}"
+    def power(self, base: str, exponent: str) -> str:
+        return f"{{{base}}}^{{{exponent}}}"
+
+    def transposed(self, matrix: str) -> str:
+        return self.power(matrix, r"\top")
 
     def grouped(self, term: str) -> str:
         return rf"\left({term}\right)"

@@ -5,8 +5,9 @@ from functools import cached_property
 
 from autograd.tensor import Tensor
 from autograd.viz import style, text
+from autograd.viz.cards import Card
 from autograd.viz.cutting import Arrow
-from autograd.viz.flowchart import Card, Flowchart
+from autograd.viz.flowchart import Flowchart
 from autograd.viz.rules import Rules
 from autograd.viz.style import Beside, Block, Line, Phrase
 from autograd.viz.survey import local_derivative, tensor_inputs

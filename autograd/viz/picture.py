@@ -20,6 +20,7 @@ from autograd.viz.style import FONT
 PAGE_WIDTH = 900  # pixels, as in a notebook
 SMALLEST_SCALE = 0.7  # below this the text is too small to read
 _SQUEEZED = 0.62  # how far a narrow window may shrink a picture before it scrolls
+_SCROLLING_SCALE = 0.9
 _TALLEST, _WINDOW_HEIGHT = 1500, 720  # pixels: a taller picture scrolls in a window
 _PNG_DPI = 192
 _LONGEST_PNG_SIDE = 16_000  # pixels
@@ -111,8 +112,11 @@ class Picture:
         """
         width, height = svg_size(self.svg)
         scale, data = page_scale(width), base64.b64encode(self.svg.encode()).decode()
+        least = _SQUEEZED
+        if width * scale > PAGE_WIDTH + 1:  # it scrolls in any case, so it may as well be legible
+            least = scale = _SCROLLING_SCALE
         window = f";max-height:{_WINDOW_HEIGHT}px" if height * scale > _TALLEST else ""
-        size = f"width:100%;min-width:{width * _SQUEEZED:.0f}px;max-width:{width * scale:.0f}px"
+        size = f"width:100%;min-width:{width * least:.0f}px;max-width:{width * scale:.0f}px"
         return (
             f'<div style="overflow:auto{window}"><img alt="{html.escape(self._description)}" '
             f'style="{size};margin:0" src="data:image/svg+xml;base64,{data}"></div>'

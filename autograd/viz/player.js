@@ -126,9 +126,14 @@ function paintPanel() {
 
 // scrollIntoView would scroll the notebook around the player as well.
 function followCurrentCard() {
-  const card = byId(steps[position].node).getBoundingClientRect();
+  const step = steps[position];
   const view = stage.getBoundingClientRect();
-  const gap = card.height; // so that the card's neighbours show too
+  const [own, other] = [step.node, step.from ?? step.node].map((id) => byId(id).getBoundingClientRect());
+  const [left, top] = [Math.min(own.left, other.left), Math.min(own.top, other.top)];
+  const [right, bottom] = [Math.max(own.right, other.right), Math.max(own.bottom, other.bottom)];
+  const bothFit = right - left < stage.clientWidth && bottom - top < stage.clientHeight;
+  const card = bothFit ? { left, top, right, bottom } : own;
+  const gap = own.height / 2; // so that the card's neighbours show too
   const inView =
     card.top - gap >= view.top && card.bottom + gap <= view.bottom &&
     card.left - gap >= view.left && card.right + gap <= view.right;

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from autograd.viz import equations, style, text
+from autograd.viz.cards import card_ids
 from autograd.viz.equations import Piece
-from autograd.viz.flowchart import card_ids
 from autograd.viz.grids import Grid, Kind
 from autograd.viz.operations import Operations
 from autograd.viz.picture import PAGE_WIDTH, SMALLEST_SCALE, page_scale, svg_size

@@ -12,32 +12,12 @@ from autograd import random
 from autograd.interop import trees
 from autograd.mode import changed_mode, enable_grad
 from autograd.tensor import Tensor, as_tensor
-from autograd.transforms.layering import Layered
+from autograd.transforms.layering import Sandbox
 from autograd.viz.survey import Survey, is_module, nesting
 
 Probe: TypeAlias = tuple[Survey, list[Tensor]]  # the graph of one forward pass, and its inputs
 
 _MOST_GUESSES = 4
-
-
-class _Rehearsal(Layered):
-    """Keeps every change to a tensor to itself.
-
-    A copy of a model may still reach the original's tensors, through a closure or a global.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.changes: dict[tuple[Tensor, str], Any] = {}
-
-    def read(self, tensor: Tensor, slot: str) -> Any:
-        return self.changes.get((tensor, slot), super().read(tensor, slot))
-
-    def write(self, tensor: Tensor, slot: str, new: Any) -> None:
-        if tensor.serial > self.since:
-            super().write(tensor, slot, new)
-        else:
-            self.changes[tensor, slot] = new
 
 
 def is_dense(module: Any) -> bool:
@@ -67,7 +47,8 @@ def run_copy(model: Any, example: Any, training: bool = False) -> Probe:
 
     twin = _copied(model)
     with random.seeded(0), enable_grad(), np.errstate(all="ignore"):
-        with changed_mode(interpreter=_Rehearsal()):
+        # A copy may still reach the original's tensors, through a closure or a global.
+        with changed_mode(interpreter=Sandbox()):
             twin = twin.train() if training else twin  # dropout shows only in training
             output = twin(*call.args, **call.kwargs)
         if isinstance(output, list | tuple) and output and all(map(_is_unit, output)):
@@ -79,7 +60,7 @@ def _bound(model: Any, example: Any) -> inspect.BoundArguments:
     signature = inspect.signature(model.forward)
     spread = [((), example)] if isinstance(example, dict) else []
     spread += [(example, {})] if isinstance(example, tuple) else []
-    whole = [((example,), {})]
+    whole: list[tuple[Any, Any]] = [((example,), {})]
     # A tuple of numbers is one input, to a model that can take just one.
     for args, kwargs in whole + spread if _is_data(example) else spread + whole:
         with contextlib.suppress(TypeError):

@@ -60,7 +60,7 @@ class Term:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return np.shape(self.value)
+        return tuple(np.shape(self.value))
 
     @property
     def is_single(self) -> bool:
@@ -129,10 +129,11 @@ def _write(term: Term, notation: Notation) -> tuple[str, Binding]:
     operation, settings = term.operation, term.settings
     if not term.operands:
         return _write_atom(term, notation)
-    if operation == "power" and term.operands[1].is_number(2):
-        return notation.raised(operand(0, Binding.WHOLE), "²"), Binding.POWER
+    if operation == "power":
+        power = notation.power(operand(0, Binding.WHOLE), operand(1, Binding.WHOLE))
+        return power, Binding.POWER
     if term.swaps_last_axes:
-        return notation.raised(operand(0, Binding.WHOLE), "ᵀ"), Binding.POWER
+        return notation.transposed(operand(0, Binding.WHOLE)), Binding.POWER
     if operation in _INFIX:
         binding, first = _INFIX[operation][1], term.operands[0]
         # a ⊙ b @ c could be read two ways, so only one sign runs on without brackets.
