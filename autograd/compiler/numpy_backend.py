@@ -1,6 +1,7 @@
 """The NumPy backend: call each variable's forward function, in order."""
 
 import operator
+from collections.abc import Callable
 from itertools import repeat
 
 import numpy as np
@@ -9,6 +10,8 @@ from autograd.compiler.program import CONSTANT, Program, Var, call_text
 from autograd.compiler.runner import Runner
 from autograd.errors import CompileError
 from autograd.primitives import Value
+
+_ASSIGN: Callable[..., None] = operator.setitem
 
 
 def evaluate(var: Var, operands: list[Value]) -> Value:
@@ -51,7 +54,7 @@ class Interpreter(Runner):
             for source in finished:
                 del values[source]
         # `map` runs no Python code between the copies, so Ctrl-C cannot come between them either.
-        list(map(operator.setitem, self._targets, repeat(...), [values[x] for x in self._kept]))
+        list(map(_ASSIGN, self._targets, repeat(...), [values[x] for x in self._kept]))
 
     @property
     def source(self) -> str:

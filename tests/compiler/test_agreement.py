@@ -1,5 +1,7 @@
 """Eager mode and both backends compute the same thing."""
 
+import operator
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -45,12 +47,13 @@ def test_random_graphs(backend, steps, seed):
         assert_allclose(np.array(grads), np.array(expected_grads), rtol=1e-9, atol=1e-11)
 
 
-@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh"])
+@pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "arctan"])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_functions_over_the_whole_range(backend, name, dtype):
     info = np.finfo(dtype)
     sizes = np.geomspace(float(info.smallest_subnormal), float(info.max) / 2, 3000)
     edges = [0, np.inf, np.nan, 1, 709.7, 709.9, 745, 88.7, 103]
+    edges += [*np.pi / 2 * np.arange(1, 9), *np.pi * np.array([1e3, 3e5])]
     half = np.concatenate([sizes, np.linspace(0, 750, 3000), np.linspace(0, 2, 999), edges])
     x = np.concatenate([half, -half]).astype(dtype)
     with np.errstate(all="ignore"):
@@ -97,7 +100,7 @@ def test_other_dtypes(backend, dtype):
         assert_array_equal(result, expected)
 
 
-def test_scalar_graph_is_batched(backend):
+def test_scalar_graph(backend):
     rng = np.random.default_rng(0)
     weights = [Tensor(value, requires_grad=True) for value in rng.normal(size=24)]
 
@@ -117,3 +120,54 @@ def test_scalar_graph_is_batched(backend):
         result = [fast(points).item(), *[w.grad.item() for w in weights]]
         expected = [step(Tensor(points)).item(), *[w.grad.item() for w in weights]]
         assert_allclose(result, expected, rtol=1e-10, atol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_powers(backend, dtype):
+    x = np.array(
+        [0, -0.0, 1, -1, 2, -2.5, 0.3, 1e-30, 1e30, 7, 100, np.inf, -np.inf, np.nan], dtype
+    )
+    with np.errstate(all="ignore"):
+        expected = x[:, None] ** x
+        found = autograd.compile(lambda x, y: x**y, backend)(x[:, None], x)
+    assert_allclose(found, expected, rtol=2 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("name", ["lt", "le", "eq", "ne", "gt", "ge"])
+def test_integers_compare_exactly(backend, name):
+    compare = getattr(operator, name)
+    unsigned = np.array([0, 2**53, 2**53 + 1, 2**63, 2**64 - 1], np.uint64)[:, None]
+    signed = np.array([-1, 0, 2**53, 2**63 - 1, -(2**63)])
+
+    def f(a, b):
+        numbers = [compare(x, n) for x in (a, b) for n in (-1, 2**53, 2**63, 2**64)]
+        return compare(a, b), compare(b, a), compare(a[2, 0], b[2]), *numbers
+
+    found = autograd.compile(f, backend)(unsigned, signed)
+    for result, expected in zip(found, f(unsigned, signed), strict=True):
+        assert_array_equal(result, expected)
+
+
+def test_long_sums_keep_their_digits(backend):
+    x = np.full(3_000_017, 0.1, np.float32)
+    total = autograd.compile(lambda x: x.sum(), backend)(x)
+    assert total.item() == pytest.approx(x.sum(dtype=np.float64), rel=1e-6)
+
+
+def test_a_solver_on_tiny_arrays(backend):
+    def path_error(rates, z):
+        path = []
+        for _ in range(40):
+            prey, hunters = z[:, 0], z[:, 1]
+            change = autograd.stack([prey * (rates[0] - hunters), hunters * (prey - rates[1])], -1)
+            z = z + 0.01 * autograd.where(change > 0, change, change.T.sum(0, keepdims=True).T)
+            path.append(z)
+        return (autograd.stack(path) ** 2).mean()
+
+    eager = autograd.value_and_grad(path_error, argnums=(0, 1))
+    fast, random = autograd.compile(eager, backend), np.random.default_rng(0)
+    for _ in range(2):
+        rates, z = random.uniform(0.5, 1.5, 2), random.uniform(0.5, 1.5, (2, 2))
+        (value, grads), (expected, expected_grads) = fast(rates, z), eager(rates, z)
+        for found, wanted in zip([value, *grads], [expected, *expected_grads], strict=True):
+            assert_allclose(found, wanted, rtol=1e-10)

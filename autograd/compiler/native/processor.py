@@ -19,7 +19,7 @@ class Processor(NamedTuple):
         return f"+{feature}" in self.features.split(",")
 
     @property
-    def _is_arm(self) -> bool:
+    def is_arm(self) -> bool:
         return self.triple.startswith(("aarch64", "arm64"))
 
     @property
@@ -32,7 +32,7 @@ class Processor(NamedTuple):
 
     @property
     def registers(self) -> int:
-        return 32 if self._is_arm or self._has("avx512bw") else 16
+        return 32 if self.is_arm or self._has("avx512bw") else 16
 
     @property
     def has_masks(self) -> bool:
@@ -43,12 +43,6 @@ class Processor(NamedTuple):
         """How many elements of this size to take at once, along a row of this length."""
         return min(self.vector_bytes // size, 1 << (length - 1).bit_length())
 
-    @property
-    def pause(self) -> str:
-        """The instruction that eases a loop in which one thread waits for another."""
-        name = "isb" if self._is_arm else "pause" if self.is_x86 else ""
-        return f'call void asm sideeffect "{name}", ""()'
-
     def target_machine(self) -> Any:
         target = llvm.Target.from_triple(self.triple)
         return target.create_target_machine(self.name, self.features, opt=2, jit=True)
@@ -58,7 +52,6 @@ class Processor(NamedTuple):
 def this_processor() -> Processor:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    llvm.initialize_native_asmparser()
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # on some systems LLVM cannot tell, and the name implies them

@@ -26,7 +26,7 @@ class Tables:
         for call, kernel, start in zip(
             calls, kernel_addresses([x.kernel for x in calls]), starts, strict=True
         ):
-            words += kernel, place + 8 * start, call.units, call.count // call.units
+            words += kernel, place + 8 * start, call.units, call.length // call.units
         place, words = self._keep(words), []
         for phase in phases:
             words += place, (place := place + len(phase.steps) * driver.STEP_BYTES), phase.parts

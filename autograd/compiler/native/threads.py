@@ -45,7 +45,7 @@ class Team:
         else:
             give_way = ctypes.CDLL(None).sched_yield
         self._words[:] = [0] * len(self._words)
-        self._words[driver.YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value
+        self._words[driver.YIELD] = ctypes.cast(give_way, ctypes.c_void_p).value or 0
         self._words[driver.PARTS] = self._words[driver.THREADS] = 1
         self._bells: list[queue.SimpleQueue[None]] = []
 

@@ -40,7 +40,10 @@ class _Board:
 
     def wait(self, looks: Value) -> None:
         """Spin, but let any other thread that wants this core have it."""
-        self.code.do(self.code.processor.pause)
+        if self.code.processor.is_x86:
+            self.code.do(self.code.call("void", "llvm.x86.sse2.pause", []))
+        elif self.code.processor.is_arm:
+            self.code.do(self.code.call("void", "llvm.aarch64.isb", ["i32 15"]))
         with self.code.when((looks & (_LOOKS_PER_YIELD - 1)).equals(_LOOKS_PER_YIELD - 1)):
             self.code.call_address(self.read(YIELD), [])
 

@@ -48,13 +48,15 @@ def _comparison(compare: Callable[[Value, Value], Value]) -> Callable[[Value, Va
         # An int64 and a uint64. If either has its top bit set, the unsigned one is the larger.
         x, y = convert(a, WORD), convert(b, WORD)
         ranks = [x.like(int(operand.dtype.kind == "u")) for operand in (a, b)]
-        return ((x | y) < 0).choose(compare(*ranks), compare(x, y))
+        is_apart: Value = (x | y) < 0
+        return is_apart.choose(compare(*ranks), compare(x, y))
 
     return exactly
 
 
 def _sign(x: Value) -> Value:
-    return (x > 0).choose(1, (x < 0).choose(-1, x.equals(0).choose(0, x)))
+    is_positive: Value = x > 0
+    return is_positive.choose(1, (x < 0).choose(-1, x.equals(0).choose(0, x)))
 
 
 def _flush(x: Value) -> Value:

@@ -29,6 +29,8 @@ def type_text(dtype: DType, lanes: int = 1) -> str:
 
 
 def _instruction(real: str, signed: str, unsigned: str = "") -> Callable[[Value, Any], Value]:
+    """An operator, from LLVM's names for it on each kind of number."""
+
     def method(a: Value, b: Any) -> Value:
         name = {"f": real, "i": signed}.get(a.dtype.kind, unsigned or signed)
         dtype = BOOL if "cmp" in name else a.dtype
@@ -41,7 +43,8 @@ class Value:
     """A number, or a vector of `lanes` numbers. An address is a plain 64-bit integer."""
 
     def __init__(self, code: Code, name: str, dtype: DType, lanes: int) -> None:
-        self.code, self.name, self.dtype, self.lanes = code, name, dtype, lanes
+        self.code: Code = code
+        self.name, self.dtype, self.lanes = name, dtype, lanes
         self.type = type_text(dtype, lanes)
 
     def __str__(self) -> str:
@@ -63,10 +66,12 @@ class Value:
     either_is_nan = _instruction("fcmp uno", "")
 
     def __neg__(self) -> Value:
-        return self._same(f"fneg {self}") if self.dtype.kind == "f" else self.like(0) - self
+        return self._same(
+            f"fneg {self}" if self.dtype.kind == "f" else f"sub {self.like(0)}, {self.name}"
+        )
 
     def __invert__(self) -> Value:
-        return self ^ -1
+        return self._same(f"xor {self}, {self.like(-1).name}")
 
     def __abs__(self) -> Value:
         return self.intrinsic("fabs") if self.dtype.kind == "f" else (self < 0).choose(-self, self)
@@ -86,10 +91,12 @@ class Value:
         return model._same(f"select {self}, {model.like(a)}, {model.like(b)}")
 
     def at_most(self, limit: Any) -> Value:
-        return (self > limit).choose(limit, self)  # a NaN stays
+        is_over: Value = self > limit
+        return is_over.choose(limit, self)  # a NaN stays
 
     def at_least(self, limit: Any) -> Value:
-        return (self < limit).choose(limit, self)
+        is_under: Value = self < limit
+        return is_under.choose(limit, self)
 
     def cast(self, instruction: str, dtype: DType) -> Value:
         text = f"{instruction} {self} to {type_text(dtype, self.lanes)}"

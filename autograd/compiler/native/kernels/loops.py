@@ -33,6 +33,7 @@ class Nest(NamedTuple):
     vector: int  # which loop goes by vectors
     lanes: int
     is_long: bool  # whether sums need float64 to stay accurate
+    is_even: bool  # whether the loop by vectors is known to have no elements left over
 
     def moves(self, array: int) -> tuple[int, ...]:
         return self.walks[self.arrays[array][1]]
@@ -169,7 +170,7 @@ class _Writer:
 
     def _include(self, store: Store, total: Value) -> Value:
         value = convert(self.values[store.line], total.dtype)
-        if self.nest.vector >= self.nest.kept:
+        if self.nest.vector >= self.nest.kept and not self.nest.is_even:
             value = self._mask().choose(value, _neutral(store.reducer, total.dtype))
         return ANY_DTYPE[REDUCERS[str(store.reducer)]](value, total)
 
@@ -199,6 +200,8 @@ class _Writer:
             store_all(None)
         elif any(place.lanes > 1 for place, _ in ready):
             store_all(self._mask())
+        elif self.nest.is_even:
+            store_all(None)
         else:
             is_full = self.left >= self.nest.lanes
             self.code.either(is_full, lambda: store_all(None), lambda: store_all(self._mask()))

@@ -3,7 +3,8 @@
     batching      gathers operations on single numbers into batches that share a formula
     lowering      gives each array a place (see `views`), and lists the `steps` that fill it
       piling        has the terms of a sum add themselves to one array
-      contracting   makes products and convolutions into calls of the one product kernel
+      contracting   sees products and convolutions as one thing, for `tiling` to make calls of
+      reducing      does sums and extremes, and `indexing` does gather and scatter
       copying       chooses how to copy an array into another order
     updating      has new values written over old ones, once nothing can fail
     fusion        groups elementwise operations, so that one loop does them all

@@ -28,7 +28,7 @@ def best_order(var: Var) -> Shape | None:
 def contract(draft: Draft, var: Var, out: View, addend: View | None) -> None:
     """Write `addend + var` into `out`, which may be the addend itself.
 
-    An unrolled loop asks for the same call many times over, so an earlier one is copied if it can be.
+    An unrolled loop asks for the same call many times, so an earlier one is copied if it can be.
     """
     views = [*[draft.views[x] for x in var.inputs], out, *([addend] if addend else [])]
     blocks = [view.block for view in views]
@@ -109,7 +109,7 @@ def _lower(draft: Draft, job: Contraction) -> None:
     if not roles.columns:
         job = job._replace(a=job.b, b=job.a)
         roles = roles_in(job)
-    stack, rows, columns, terms = map(job.count, roles)
+    stack, rows, columns, terms = map(job.size, roles)
     if job.out.dtype.kind != "f" or columns == 1 or (rows <= 2 and is_turned(job.b, roles.columns)):
         _as_loops(draft, job, tuple(sorted(roles.terms)))
         return

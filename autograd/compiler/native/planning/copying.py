@@ -56,7 +56,7 @@ def in_order(draft: Draft, source: View, order: Shape | None) -> View:
 
 
 def readable(draft: Draft, source: View, target: View) -> View:
-    """The source for a loop that writes the target: a copy, if the loop would cut across its rows."""
+    """The source for a loop that writes the target: a copy, if the loop would cross its rows."""
     if source.strides == target.strides or len(source.shape) < 2:
         return source
     source = source.broadcast_to(target.shape)

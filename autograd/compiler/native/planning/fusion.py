@@ -62,56 +62,8 @@ class Group:
             self.is_open = len(self.operations) < _LONGEST and zlib.crc32(latest) % 16 != 0
 
 
-def _are_siblings(operation: Operation, group: Group) -> bool:
-    """Pieces of one array, or reductions of one, are likely to share what they are made from."""
-    if operation.may_fail:
-        return not group.reduced
-    if operation.reduced:
-        return (
-            any(view.block in group.reads for view in operation.views[:-1])
-            or len(group.operations) < 4
-        )
-    return operation.views[-1].block in group.writes
-
-
-def fuse(work: list[Operation | Step]) -> list[Group | Step]:
-    found: list[Group | Step] = []  # the last to run comes first
-    # For each block, by their places in that list: what soonest reads it and writes it, and what
-    # last reads it.
-    next_read: dict[Block, int] = {}
-    next_write: dict[Block, int] = {}
-    last_read: dict[Block, int] = {}
-    for item in reversed(work):
-        reads = [view.block for view in item.views[: -item.written]]
-        writes = {view.block for view in item.views[-item.written :]}
-        at = len(found)
-        if isinstance(item, Step):
-            found.append(item)
-        else:
-            (out,) = writes
-            needed_at = max(next_read.get(out, -1), *[next_write.get(x, -1) for x in (out, *reads)])
-            group = found[needed_at] if needed_at >= 0 else None
-            is_shared = last_read.get(out) != needed_at or out.is_kept
-            if isinstance(group, Group) and group.accepts(item) and _gains(group, item, is_shared):
-                at = needed_at
-            elif at and isinstance(group := found[-1], Group) and _are_siblings(item, group):
-                at -= group.accepts(item)
-            if at == len(found):
-                found.append(Group(item.views[-1].shape, item.reduced, item.name not in _ALONE))
-            assert isinstance(group := found[at], Group)
-            group.add(item)
-            is_inside = last_read.get(out) == at == next_read[out] and out not in next_write
-            if not item.may_fail and (out.is_kept or not is_inside):
-                group.stored.add(item)
-        for block in reads:
-            next_read[block] = max(at, next_read.get(block, at))
-            last_read[block] = min(at, last_read.get(block, at))
-        next_write.update(dict.fromkeys(writes, at))
-    return found[::-1]
-
-
-def _gains(group: Group, operation: Operation, is_shared: bool) -> bool:
-    """A loop down the columns is a poor place to fill an array."""
+def _gains(operation: Operation, group: Group, is_shared: bool) -> bool:
+    """Whether to join the group that needs it. A loop down the columns fills an array slowly."""
     if operation.may_fail:
         return False  # it must not be put off until after an update
     if not (group.reduced and is_shared):
@@ -119,3 +71,64 @@ def _gains(group: Group, operation: Operation, is_shared: bool) -> bool:
     out = operation.views[-1]
     moving = [axis for axis in out.order if out.shape[axis] > 1]
     return moving[-1] in group.reduced or moving[0] not in group.reduced
+
+
+def _is_sibling(operation: Operation, group: Group) -> bool:
+    """Whether to join the group just after it, with which it may share operands."""
+    if operation.may_fail:
+        return not group.reduced
+    if operation.reduced:
+        return operation.views[0].block in group.reads or len(group.operations) < 4
+    return operation.views[-1].block in group.writes
+
+
+class _Fuser:
+    def __init__(self) -> None:
+        self.found: list[Group | Step] = []  # the last to run comes first
+        # For each block, by place in that list: what reads it next and last, and writes it next.
+        self._next_read: dict[Block, int] = {}
+        self._last_read: dict[Block, int] = {}
+        self._next_write: dict[Block, int] = {}
+
+    def add(self, item: Operation | Step) -> None:
+        reads = [view.block for view in item.views[: -item.written]]
+        if isinstance(item, Step):
+            at = len(self.found)
+            self.found.append(item)
+        else:
+            at, group = self._group_for(item, reads)
+            group.add(item)
+            out = item.views[-1].block
+            stays_inside = self._last_read.get(out) == at and out not in self._next_write
+            if not item.may_fail and (out.is_kept or not stays_inside):
+                group.stored.add(item)
+        for block in reads:
+            self._next_read[block] = max(at, self._next_read.get(block, at))
+            self._last_read[block] = min(at, self._last_read.get(block, at))
+        for view in item.views[-item.written :]:
+            self._next_write[view.block] = at
+
+    def _group_for(self, operation: Operation, reads: list[Block]) -> tuple[int, Group]:
+        found, out = self.found, operation.views[-1]
+        overwritten = [self._next_write.get(block, -1) for block in (out.block, *reads)]
+        at = max(self._next_read.get(out.block, -1), *overwritten)  # it can run no later
+        if at >= 0 and isinstance(group := found[at], Group) and group.accepts(operation):
+            is_shared = self._last_read.get(out.block) != at or out.block.is_kept
+            if _gains(operation, group, is_shared):
+                return at, group
+        latest = found[-1] if found else None
+        if (
+            isinstance(latest, Group)
+            and _is_sibling(operation, latest)
+            and latest.accepts(operation)
+        ):
+            return len(found) - 1, latest
+        found.append(group := Group(out.shape, operation.reduced, operation.name not in _ALONE))
+        return len(found) - 1, group
+
+
+def fuse(work: list[Operation | Step]) -> list[Group | Step]:
+    fuser = _Fuser()
+    for item in reversed(work):
+        fuser.add(item)
+    return fuser.found[::-1]

@@ -32,22 +32,18 @@ def lower(program: Program, processor: Processor) -> Draft:
     uses = Counter(itertools.chain.from_iterable([var.inputs for var in program.body]))
     uses.update([*program.results, *program.updates.values()] * 2)
     piles = Piles(program, uses)
-    for var in in_batches(program, uses):
-        if isinstance(var, Batch):
-            _batch(draft, var)
-        elif var not in piles.inner:
-            draft.var = var
+    for item in in_batches(program, uses):
+        if isinstance(item, Batch):
+            _batch(draft, item)
+        elif item not in piles.inner:
+            draft.var, rank = item, len(item.shape)
             # A new value in its tensor's own order can be computed straight over the old one.
-            order = tuple(range(len(var.shape))) if var in new_values else None
-            if var in piles.piles:
-                views[var] = piles.lower(draft, var, order if _suits(var) else None)
+            order = tuple(range(rank)) if item in new_values else None
+            if item in piles.piles:  # a convolution needs the order that it chooses
+                views[item] = piles.lower(draft, item, order if rank <= 2 else None)
             else:
-                views[var] = _lower(draft, var, order)
+                views[item] = _lower(draft, item, order)
     return draft
-
-
-def _suits(var: Var) -> bool:
-    return len(var.shape) <= 2
 
 
 def _batch(draft: Draft, batch: Batch) -> None:
@@ -55,7 +51,7 @@ def _batch(draft: Draft, batch: Batch) -> None:
     block = Block(count * dtype.itemsize)
     results = [View(block, at, (), (), dtype) for at in range(0, block.size, dtype.itemsize)]
     draft.views.update(zip(batch.results, results, strict=True))
-    call = Call(batch.formula, count=count, cycles=count * len(batch.formula.lines) / 2)
+    call = Call(batch.formula, length=count, cycles=count * len(batch.formula.lines) / 2)
     views = [*map(draft.views.__getitem__, batch.operands), *results]
     draft.work.append(Step(call, views, count, batch.results))
 

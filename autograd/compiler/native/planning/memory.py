@@ -20,7 +20,7 @@ def address(array: Array) -> int:
 class Memory:
     def __init__(self, phases: list[Phase], outside: list[View]) -> None:
         self._size = 0
-        self._constants: list[Block] = []
+        self._constants: list[tuple[int, Array]] = []
         self._spare: dict[Any, list[int]] = defaultdict(list)  # offsets, by size
         for view in outside:
             if view.block.offset < 0:
@@ -36,9 +36,8 @@ class Memory:
             self._place_phase(phase, ending)
         raw = np.zeros(self._size + _LINE + _SLACK, np.uint8)
         self.buffer = raw[-address(raw) % _LINE :]
-        for block in self._constants:
-            assert (content := block.content) is not None
-            np.ndarray(content.shape, content.dtype, self.buffer, block.offset)[...] = content
+        for offset, content in self._constants:
+            np.ndarray(content.shape, content.dtype, self.buffer, offset)[...] = content
 
     def _place_phase(self, phase: Phase, ending: dict[Any, list[Block]]) -> None:
         """One part may be far ahead of another, so a place passes only between blocks cut alike."""
@@ -66,7 +65,7 @@ class Memory:
         block.offset = self._size + -self._size % min(size, _LINE)
         self._size = block.offset + size
         if block.content is not None:
-            self._constants.append(block)
+            self._constants.append((block.offset, block.content))
 
     def __getitem__(self, view: View) -> Array:
         start = view.block.offset + view.start

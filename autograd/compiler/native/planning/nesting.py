@@ -139,7 +139,7 @@ def _moves(axis: Axis, dtypes: tuple[DType, ...]) -> list[int]:
 
 
 def _arrange(body: _Body, lanes: int) -> tuple[list[Axis], int, int, int]:
-    """The loops in order; how many are not reduced; which goes by vectors, and of how many lanes."""
+    """The loops in order, how many are not reduced, which goes by vectors, and its lanes."""
     # A plain copy goes in its source's order, since reads wait for memory and writes do not.
     is_copy = len(body.lines) == len(body.stores) == 1 and not body.stores[0].adds
     leading = (
@@ -198,7 +198,8 @@ def _call(body: _Body, processor: Processor) -> tuple[Call, list[Axis], Axis | N
         kept,
         vector,
         lanes,
-        terms > _LONG_SUM,
+        is_long=terms > _LONG_SUM,
+        is_even=vector >= kept and bool(axes) and axes[vector].length % lanes == 0,
     )
     is_serial = not kept or any(store.offset is not None for store in body.stores)
     shared = None if is_serial else axes[0]

@@ -48,7 +48,7 @@ def useful_threads(steps: list[Step], allowed: int) -> int:
 
 
 def _parts(steps: list[Step], threads: int) -> int:
-    """Smaller parts stay in the cache, but each reads again whatever is not cut, such as weights."""
+    """Smaller parts stay in the cache, but each reads all that is not cut, such as weights."""
     cut, whole, parts = [0], 0, threads
     for step in steps:
         if step.call.units > 1:

@@ -20,7 +20,7 @@ from autograd.primitives import Shape
 
 @dataclass(eq=False, slots=True)
 class Operation:
-    """Elementwise work that is not yet a loop. Its views have one shape, and the last is written."""
+    """Elementwise work, not yet a loop. Its views have one shape, and the last is written."""
 
     name: str
     views: list[View]
@@ -39,7 +39,7 @@ class Call(NamedTuple):
 
     kernel: Kernel | None  # None if Python must do it
     numbers: Sequence[int] = ()  # its first words; the addresses of the views follow
-    count: int = 1  # how far `stop` may go
+    length: int = 1  # how far `stop` may go
     units: int = 1  # how many equal pieces threads may cut that into
     periods: Sequence[int] = ()  # for each view, if there are several units
     cycles: float = 0  # a rough guess at its time

@@ -37,10 +37,12 @@ class Contraction(NamedTuple):
     overlaps: bool  # whether `out` reaches some elements more than once
 
     def each(self, method: str, *arguments: int) -> "Contraction":
-        a, b, addend, out = (x and getattr(x, method)(*arguments) for x in self[:4])
+        """Apply a method of `View` to all four."""
+        a, b, out = (getattr(x, method)(*arguments) for x in (self.a, self.b, self.out))
+        addend = self.addend and getattr(self.addend, method)(*arguments)
         return self._replace(a=a, b=b, addend=addend, out=out)
 
-    def count(self, axes: list[int]) -> int:  # type: ignore[override]
+    def size(self, axes: list[int]) -> int:
         return math.prod(self.out.shape[axis] for axis in axes)
 
 
@@ -62,7 +64,7 @@ def roles_in(job: Contraction) -> Roles:
     terms = [axis for axis in a.order if axis in axes and not out.strides[axis]]
     columns: list[int] = []
     run = out.dtype.itemsize
-    for axis in sorted(reversed(axes), key=lambda axis: (out.strides[axis], b.strides[axis] == 0)):
+    for axis in sorted(axes, key=lambda axis: (out.strides[axis], b.strides[axis] == 0)):
         if out.strides[axis] == run == (addend or out).strides[axis] and not a.strides[axis]:
             columns.insert(0, axis)
             run *= out.shape[axis]
@@ -70,7 +72,7 @@ def roles_in(job: Contraction) -> Roles:
     rows = [axis for axis in rest if not b.strides[axis]]
     # The outermost axis leads the stack if its rows fill enough tiles, which keeps the table short.
     # Where rows overlap it must, or the order of additions would depend on the threads' shares.
-    if rows and rows[0] == rest[0] and (job.overlaps or job.count(rows[1:]) >= 96):
+    if rows and rows[0] == rest[0] and (job.overlaps or job.size(rows[1:]) >= 96):
         rows = rows[1:]
     stack = [axis for axis in rest if axis not in rows]
     # Neighbouring windows are best kept out of one tile, where each would wait for the last.
@@ -132,7 +134,7 @@ def _in_panels(draft: Draft, b: View, roles: Roles, width: int) -> tuple[View, i
 
 
 def in_tiles(draft: Draft, job: Contraction, roles: Roles) -> None:
-    rows, columns, terms = map(job.count, roles[1:])
+    rows, columns, terms = map(job.size, roles[1:])
     tile = _tile(draft.processor, job.out.dtype, rows, columns, job.overlaps)
     a, b, panel_stride = job.a, job.b, tile.columns * tile.dtype.itemsize
     must_copy = is_turned(b, roles.columns)
@@ -162,7 +164,7 @@ def _others(job: Contraction, axes: list[int]) -> list[int]:
 
 def _call(draft: Draft, job: Contraction, roles: Roles, tile: Product, panel_stride: int) -> None:
     a, b, addend, out = job[:4]
-    columns = job.count(roles.columns)
+    columns = job.size(roles.columns)
     if addend is None:
         if (key := ("zeros", columns, out.dtype)) not in draft.known:
             draft.known[key] = constant_view(np.zeros(columns, out.dtype))
@@ -192,7 +194,7 @@ def _call(draft: Draft, job: Contraction, roles: Roles, tile: Product, panel_str
     if job.overlaps and (loop != 0 or not periods[_OUT]):
         units = 1
     words = ranges(lengths, loop, lengths[loop] // count)
-    cycles = math.prod(lengths) * tile.vectors * (job.count(roles.terms) / 2 + 4)
+    cycles = math.prod(lengths) * tile.vectors * (job.size(roles.terms) / 2 + 4)
     flushes = job.zero_wins and cycles > _CYCLES_WORTH_A_FLUSH
-    words += [columns, panel_stride, job.count(roles.terms), job.zero_wins, flushes]
+    words += [columns, panel_stride, job.size(roles.terms), job.zero_wins, flushes]
     draft.call(Call(tile, words, count, units, [0, 0, 0, *periods], cycles), tables + views)

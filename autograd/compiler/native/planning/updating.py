@@ -38,7 +38,7 @@ def add_updates(draft: Draft, program: Program) -> list[View]:
         formula = Formula(
             (Line("load", dtype), Line("flush" if may_decay else "copy", dtype, (0,)))
         )
-        call = Call(formula, count=len(pairs), cycles=2 * len(pairs))
+        call = Call(formula, length=len(pairs), cycles=2 * len(pairs))
         draft.work.append(Step(call, [*pairs.values(), *pairs], len(pairs), [None]))
     return results
 

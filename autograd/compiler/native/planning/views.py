@@ -63,14 +63,16 @@ class View(NamedTuple):
 
     def select(self, key: tuple[Any, ...]) -> View:
         """Index with integers, slices, None and `...`."""
-        parts = [*key] if Ellipsis in key else [*key, ...]
+        parts: list[Any] = [*key] if Ellipsis in key else [*key, ...]
         at, named = parts.index(...), len(parts) - 1 - parts.count(None)
         parts[at : at + 1] = [slice(None)] * (len(self.shape) - named)
         axes = zip(self.shape, self.strides, strict=True)
-        shape, strides, skip = [], [], 0
+        shape: list[int] = []
+        strides: list[int] = []
+        skip = 0
         for part in parts:
             length, stride = (1, 0) if part is None else next(axes)
-            chosen = range(length)[slice(None) if part is None else part]
+            chosen: int | range = range(length)[slice(None) if part is None else part]
             if isinstance(chosen, range):
                 shape.append(len(chosen))
                 strides.append(stride * chosen.step)
