@@ -31,7 +31,7 @@ _DIGITS = [
     ("digits", (128, 128, 128), 200, 100),
 ]
 _FASHION = [("Fashion-MNIST", (256, 128, 100), 128, epochs) for epochs in (5, 20)]
-_SPARSE = ("sparse 5,000 × 262,144", (100,), 200, 2)
+_SPARSE = ("sparse 5,000 × 262,144", (100,), 200, 1)
 
 
 def _classifier(library: str, epochs: int, **settings: Any) -> Any:
@@ -72,7 +72,7 @@ _measure_once = cache(_measure)  # a long fit serves both its row of time and it
 
 
 def _cold_name(data: str, hidden: tuple[int, ...], batch: int, epochs: int) -> str:
-    return f"cold fit {data}, hidden {hidden}, batch {batch}, {epochs} epochs"
+    return f"cold fit {data}, hidden {hidden}, batch {batch}, {epochs} epoch" + "s" * (epochs > 1)
 
 
 def _cold_race(case: tuple[Any, ...], target: Target, rounds: int) -> Race:
