@@ -27,6 +27,7 @@ class Descent:
         kind, options = self.recipe
         self.optimizer: optim.Optimizer = kind(network.parameters(), **options)
         self.cutter = Cutter(pads=False, least_rows=2 if settings.batch_norm else 1)
+        self.drops = bool(np.any(settings.dropout))
         self.backend: str | None = "eager"
         self.steps_planned = 0
         self.restart()
@@ -45,8 +46,10 @@ class Descent:
     def prepare(self, objective: Objective, plan: Plan, data: Data, backend: str | None) -> None:
         """Get ready for a call of training. The step is compiled anew only if it has changed."""
         self.steps_planned += plan.epochs * math.ceil(len(data.rows) / plan.batch_size)
-        # Padding would enter the statistics of batch normalization, which needs two rows.
-        pads = self.cutter.least_rows == 1 and (plan.is_partial or sparse.issparse(data.x))
+        pads = plan.is_partial or sparse.issparse(data.x)  # the shape would vary without end
+        if len(data.rows) % plan.batch_size and len(data.rows) > plan.batch_size:
+            pads = pads or not self.drops  # it saves a second program, but would draw other masks
+        pads = pads and self.cutter.least_rows == 1  # it would enter a batch's statistics
         if pads != self.cutter.pads:
             self.cutter = Cutter(pads, self.cutter.least_rows)
         size = sum(w.size for w in self.optimizer.parameters)
