@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-COURSE = Path(__file__).parents[2] / "notebooks"
+COURSE = Path(__file__).resolve().parents[2] / "notebooks"
 NOTEBOOKS = sorted(COURSE.glob("*.ipynb"))
 SOLUTION = re.compile(
     r"<details>\s*<summary>Solution</summary>.*?```python\n(.*?)```.*?</details>", re.DOTALL
@@ -23,9 +23,16 @@ def execute(notebook):
     """Run every cell in a new kernel and an empty folder, and keep the outputs in `notebook`."""
     # Another Matplotlib backend would leave the figures out of the outputs.
     environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
-    client = NotebookClient(notebook, timeout=300, record_timing=False, coalesce_streams=True)
+    client = NotebookClient(
+        notebook, timeout=300, record_timing=False, coalesce_streams=True, store_widget_state=False
+    )
+    # The notebooks run this checkout, whatever is installed.
+    environment["PYTHONPATH"] = str(COURSE.parent)
     with tempfile.TemporaryDirectory() as folder:
         client.execute(cwd=folder, env=environment)
+    # A widget dies with its kernel. Without it, viewers show the still picture beside it.
+    for output in outputs(notebook):
+        output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
 
 
 def code_cells(notebook):
@@ -49,9 +56,9 @@ def exercises(notebook):
     ]
 
 
-def solved(cell, solution):
-    """A copy of an exercise with the solution in place of everything above its `# Check` line."""
+def answered(cell, answer):
+    """A copy of an exercise with the answer in place of everything above its `# Check` line."""
     _, marker, check = cell.source.partition("\n# Check")
     if not marker:
         raise ValueError(f"this exercise has no line that starts with '# Check':\n{cell.source}")
-    return nbformat.v4.new_code_cell(solution + marker + check)
+    return nbformat.v4.new_code_cell(answer + marker + check)

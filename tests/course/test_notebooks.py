@@ -9,16 +9,17 @@ pytest.importorskip("nbclient")
 
 import nbformat
 
+from tests.course.near_misses import NEAR_MISSES
 from tests.course.running import (
     COURSE,
     NOTEBOOKS,
+    answered,
     code_cells,
     execute,
     exercises,
     outputs,
     printed,
     read,
-    solved,
 )
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -44,22 +45,32 @@ def names_used(code):
                 yield from name.split(".")
 
 
+def verdicts(cell):
+    return set(re.findall("Right|Not yet|Hint:", printed(cell)))
+
+
 def links(text):
     return set(re.findall(r"\]\((?!https?:|#)([^)#]+)", text))
 
 
 @each_notebook
-def test_runs_afresh_and_each_solution_passes_its_check(path):
+def test_runs_afresh_and_each_check_takes_its_solution_and_no_near_miss(path):
     notebook = read(path)
-    attempts = [(cell, solved(cell, solution)) for cell, solution in exercises(notebook)]
-    # Solutions run last, so that the cells before them see what a new reader's would.
-    notebook.cells += [answered for _, answered in attempts]
+    right, wrong = [], []
+    near_misses = NEAR_MISSES[int(path.name[:2])]
+    for (blank, solution), changes in zip(exercises(notebook), near_misses, strict=True):
+        assert changes
+        assert [old for old, _ in changes if old not in solution] == []
+        misses = [answered(blank, solution.replace(old, new)) for old, new in changes]
+        wrong += [blank, *misses]
+        right.append(answered(blank, solution))
+        # Answers run last, so that the cells before them see what a new reader's would.
+        notebook.cells += [*misses, right[-1]]
     execute(notebook)
+
     assert not complaints(notebook)
-    for blank, answered in attempts:
-        assert "Not yet" in printed(blank), blank.source
-        assert "Right" in printed(answered), answered.source
-        assert "Not yet" not in printed(answered), answered.source
+    assert [cell.source for cell in right if verdicts(cell) != {"Right"}] == []
+    assert [cell.source for cell in wrong if verdicts(cell) != {"Not yet", "Hint:"}] == []
 
 
 @each_notebook
@@ -90,13 +101,18 @@ def test_ends_with_exercises_and_folded_solutions(path):
     notebook = read(path)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert re.findall(r"^## (.*)", prose, re.MULTILINE)[-1] == "Exercises"
-    assert 2 <= len(exercises(notebook)) <= 3
+    assert len(exercises(notebook)) >= 3
+
+
+def test_every_notebook_starts_with_the_cell_that_the_packaging_tests_try_as_on_colab():
+    (first_cell,) = {code_cells(read(path))[0].source for path in NOTEBOOKS}
+    assert first_cell.endswith("import glassgrad")
 
 
 @each_notebook
 def test_uses_only_public_names(path):
     notebook = read(path)
-    code = [cell.source for cell in code_cells(notebook)]
+    code = [cell.source for cell in code_cells(notebook)[1:]]  # the first has IPython's %pip
     code += [solution for _, solution in exercises(notebook)]
     names = {name for source in code for name in names_used(source)}
     assert {name for name in names if name.startswith("_") and not name.endswith("__")} == set()
@@ -110,19 +126,15 @@ def test_links_to_the_next_notebook_and_only_to_files_that_exist(path):
     assert {following.name for following in NOTEBOOKS[NOTEBOOKS.index(path) + 1 :][:1]} <= targets
 
 
-def test_the_stored_tour_of_the_engine_shows_its_present_source():
-    def listings(notebook):
-        shown = [cell for cell in code_cells(notebook) if cell.source.startswith("show(")]
-        return [cell.outputs[0].data["text/plain"] for cell in shown]
-
-    notebook = read(COURSE / "03-engine.ipynb")
-    stored = listings(notebook)
-    execute(notebook)
-    assert stored
-    assert stored == listings(notebook), "python -m tests.course.refresh notebooks/03-engine.ipynb"
+@pytest.mark.parametrize("name", ["values", "primitive", "tensor", "backprop", "mode"])
+def test_the_stored_tour_of_the_engine_lists_the_whole_core_as_it_is_now(name):
+    cells = code_cells(read(COURSE / "03-engine.ipynb"))
+    shown = [cell for cell in cells if cell.source.startswith(f'show("{name}"')]
+    listing = "\n".join(cell.outputs[0].data["text/plain"] for cell in shown)
+    source = (COURSE.parent / "autograd" / f"{name}.py").read_text(encoding="utf-8")
+    assert listing.split() == source.split(), "python -m tests.course.refresh notebooks/03*"
 
 
-def test_the_index_lists_all_ten_notebooks():
+def test_the_index_lists_every_notebook():
     targets = links((COURSE / "README.md").read_text(encoding="utf-8"))
-    assert len(NOTEBOOKS) == 10
     assert {name for name in targets if name.endswith(".ipynb")} == {p.name for p in NOTEBOOKS}
