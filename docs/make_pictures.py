@@ -65,7 +65,7 @@ def photograph_player(path: Path) -> Path:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(
-            viewport={"width": 760, "height": 520}, device_scale_factor=2, offline=True
+            viewport={"width": 760, "height": 510}, device_scale_factor=2, offline=True
         )
         page.set_content(steps.html)
         page.locator("#slider").fill(str(position))

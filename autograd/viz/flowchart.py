@@ -77,7 +77,7 @@ class Flowchart:
     def straight(self) -> dict[str, set[tuple[Tensor, Tensor]]]:
         """For each direction, the ends of the arrows that others should bend around."""
         if len(self.path) > 1 and len(self.arrows) > MOST_CARDS:  # little else will show
-            return dict.fromkeys(("right", "down"), set(pairwise(self.path)))
+            return {direction: set(pairwise(self.path)) for direction in ("right", "down")}
         found: set[tuple[Tensor, Tensor]] = set()
         lengths: dict[Tensor, float] = {}  # of the longest way to each card
         for node, arrows in self.arrows.items() if self.has_spine else ():

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from autograd.backprop import depending_on
 from autograd.mode import Scope
 from autograd.tensor import Tensor
 from autograd.viz import style, text
@@ -45,11 +48,11 @@ class Layers(Flowchart):
                     sources[head][heads.get(parent, parent)] = None
                     self.outputs[heads.get(parent, parent)][parent] = None
 
-        # A constant that only joins a flow, such as a dropout mask, is part of its layer.
-        shown = {self.survey.output, *heads.values()}
+        shown, starts = {self.survey.output, *heads.values()}, self._starts()
         for found in sources.values():
-            flowing = {source for source in found if source.requires_grad}
-            shown.update(source for source in found if source.name or source in (flowing or found))
+            shown.update(source for source in found if source.name or source.requires_grad)
+            if not any(source.requires_grad for source in found):
+                shown.update(self._distinct([source for source in found if source in starts]))
         if self.highlighted is not None:
             shown.add(self.home(self.highlighted.node))
         return {
@@ -57,6 +60,20 @@ class Layers(Flowchart):
             for node in self.survey.order
             if node in shown
         }
+
+    def _starts(self) -> set[Tensor]:
+        """Constants at which data enters. One that joins a flow, as a dropout mask does, is not."""
+        order, starts = self.survey.order, set[Tensor]()
+        data = [x for x in order if x.is_leaf and x not in self.survey.parameters]
+        flowing = set(depending_on(data, order)).difference(data)
+        for node in order:
+            if flowing.isdisjoint(node.inputs):
+                starts.update(parent for _, parent in tensor_inputs(node))
+        return starts
+
+    def _distinct(self, constants: list[Tensor]) -> list[Tensor]:
+        """One of each value. Self-attention makes three copies of its input."""
+        return list({np.asarray(self.survey.values[x]).tobytes(): x for x in constants}.values())
 
     def home(self, tensor: Tensor) -> Tensor:
         holders = (head for head, parameters in self.parameters.items() if tensor in parameters)

@@ -140,12 +140,11 @@ def _definitions(survey: Survey, terms: list[Term]) -> list[tuple[str, Term]]:
     """Say what each v₁ in these terms is, and then each in what was said."""
     unnamed = {survey.names[x]: x for x in survey.order if not (x.name or x.is_leaf)}
     found: dict[Tensor, Term] = {}
-    for term in terms:
+    terms = [*terms, survey.symbol(survey.output)]
+    for term in terms:  # it grows
         for part in term.parts():
             node = None if part.operands else unnamed.get(part.name)
             if node is not None and node not in found and len(found) < _MOST_DEFINITIONS:
                 found[node] = survey.definition(node)
                 terms.append(found[node])
-    if survey.output not in found and not survey.output.name:
-        found[survey.output] = survey.definition(survey.output)
     return [(survey.names[node], found[node]) for node in survey.order if node in found]

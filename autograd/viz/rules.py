@@ -53,7 +53,8 @@ def shapes_of(term: Term) -> str:
         return f"{given[0]} summed to {result}"
     if term.operation != "matmul" and all(shape == result for shape in given):
         return result if term.shape else ""
-    return f"{f' {term.sign} '.join(given) if term.sign else ', '.join(given)} → {result}"
+    between = f" {term.sign} " if term.sign else ", "
+    return f"{between.join(text.abridged(given))} → {result}"
 
 
 class Rules:

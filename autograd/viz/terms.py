@@ -157,7 +157,7 @@ def _write(term: Term, notation: Notation) -> tuple[str, Binding]:
         x_, index = operand(0, Binding.WHOLE), operand(1, Binding.WHOLE)
         total = f"{notation.sign('Σ')} {x_}[i, {index}[i]]"
         return f"{total} / {notation.number(settings['divisor'])}", Binding.SUM
-    arguments = [operand(position, 0) for position in range(len(term.operands))]
+    arguments = text.abridged([x.written(notation) for x in term.operands])
     arguments += map(notation.words, _spelled_settings(term))
     return notation.call(_function_name(term), arguments), Binding.WHOLE
 

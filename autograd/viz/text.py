@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 _MOST_LISTED = 4  # elements; a larger array is shown by its range
+_MOST_OPERANDS = 5
 _LONGEST_SETTING = 20  # characters
 
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
@@ -79,6 +80,11 @@ def aligned(numbers: Any, digits: int = 4) -> list[str]:
         return re.sub(r"e\+?(-?)0*", r"e\1", short)
 
     return [write(value) for value in numbers.tolist()]
+
+
+def abridged(items: list[str]) -> list[str]:
+    """A long list, such as the parts of a concatenation, by its ends."""
+    return items if len(items) <= _MOST_OPERANDS else [*items[:2], "…", items[-1]]
 
 
 def setting(value: object) -> str:

@@ -105,6 +105,12 @@ def test_a_highlighted_constant_or_inner_tensor_shows_among_layers():
     assert "(1, 2)" in cards(draw(loss, "layers", highlight=inner))["3 operations"]
 
 
+def test_self_attention_is_one_card_with_one_input():
+    drawing = draw(nn.TransformerEncoderLayer(4, 2, 8, dropout=0.5)(SEQUENCE).sum())
+    assert drawing.source.count(">input<") == 1
+    assert "self_attn.out_proj.weight" in cards(drawing)["self_attn: MultiheadAttention"]
+
+
 def test_drawing_leaves_alone_what_a_copy_would_share():
     class Entangled(nn.Module):
         def __init__(self):
