@@ -112,3 +112,14 @@ def test_products(on_threads, sizes):
     random = np.random.default_rng(0)
     arrays = [random.normal(size=x) for x in [(rows, inner), (columns, inner), (columns,)]]
     check(on_threads, lambda x, w, b: ((x @ w.T + b) ** 2).mean(), arrays, 1e-9)
+
+
+@pytest.mark.parametrize("columns", [2, 70])
+@pytest.mark.parametrize("own", [(), (20, 1)])
+def test_products_with_a_broadcast_factor(on_threads, columns, own):
+    def loss(x, w):
+        wide = autograd.broadcast_to(w, (20, columns))
+        return (x @ wide).tanh().sum() + (wide.T @ x.T).sum() + (x.T @ x).sum()
+
+    random = np.random.default_rng(0)
+    check(on_threads, loss, [random.normal(size=(37, 20)), random.normal(size=own)], 1e-9)

@@ -1,6 +1,7 @@
 """Copies between arrays whose axes may lie in different orders."""
 
 import math
+from collections.abc import Sequence
 
 from autograd.compiler.native.kernels.transposing import Transposition
 from autograd.compiler.native.planning.steps import Call, Draft, ranges
@@ -45,10 +46,10 @@ def copy(draft: Draft, source: View, target: View) -> View:
     return draft.write("copy", target, source)
 
 
-def in_order(draft: Draft, source: View, order: Shape | None) -> View:
-    """A dense copy, which is made only once. It is broadcast wherever the source is."""
-    if (key := ("copy", source, order)) not in draft.known:
-        own = source.without_broadcast()
+def in_order(draft: Draft, source: View, order: Shape | None, filled: Sequence[int] = ()) -> View:
+    """A dense copy, which is made only once. It stays broadcast, but for the `filled` axes."""
+    if (key := ("copy", source, order, *filled)) not in draft.known:
+        own = source.without_broadcast(filled)
         dense = copy(draft, own, new_view(own.shape, own.dtype, order))
         draft.known[key] = dense.broadcast_to(source.shape)
     view: View = draft.known[key]

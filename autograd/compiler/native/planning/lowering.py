@@ -89,8 +89,7 @@ def _view(draft: Draft, var: Var) -> View | None:
         return source.windows(settings["size"], settings["stride"])
     if (view := source.reshape(var.shape)) or not is_plain(var):
         return view
-    dense = in_order(draft, source, None).reshape(var.shape)
-    return dense or copy(draft, source, new_view(source.shape, var.dtype)).reshape(var.shape)
+    return in_order(draft, source, None, range(len(source.shape))).reshape(var.shape)
 
 
 def _leading_order(operands: list[View], shape: Shape) -> Shape | None:

@@ -111,7 +111,7 @@ def _is_scattered(view: View, terms: list[int]) -> bool:
 
 def _in_panels(draft: Draft, b: View, roles: Roles, width: int) -> tuple[View, int]:
     """A copy in which each tile's columns lie together. Gives its first panel, and their stride."""
-    (axis,), b = roles.columns, b.without_broadcast()
+    (axis,), b = roles.columns, b.without_broadcast(roles.columns)
     if (key := ("panels", b, width, *roles.terms)) not in draft.known:
         whole, extra = divmod(b.shape[axis], width)
         shape = (whole + bool(extra), *b.shape[:axis], width, *b.shape[axis + 1 :])
@@ -142,9 +142,8 @@ def in_tiles(draft: Draft, job: Contraction, roles: Roles) -> None:
         if must_copy or (rows >= _ROWS_WORTH_A_COPY and _is_scattered(b, roles.terms)):
             b, panel_stride = _in_panels(draft, b, roles, tile.columns)
     elif must_copy:
-        b = in_order(
-            draft, b, (*_others(job, roles.terms + roles.columns), *roles.terms, *roles.columns)
-        )
+        inner = roles.terms + roles.columns
+        b = in_order(draft, b, (*_others(job, inner), *inner), roles.columns)
     if columns >= 8 * tile.columns and len(roles.terms) == 1 and _is_scattered(a, roles.terms):
         a = in_order(draft, a, (*_others(job, roles.terms), *roles.terms))
     job = job._replace(a=a, b=b.broadcast_to(a.shape))

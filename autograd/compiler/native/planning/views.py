@@ -52,8 +52,9 @@ class View(NamedTuple):
         strides = (0,) * (len(shape) - len(self.shape)) + self.strides
         return View(self.block, self.start, shape, strides, self.dtype)
 
-    def without_broadcast(self) -> View:
-        lengths = [n if stride else 1 for n, stride in zip(self.shape, self.strides, strict=True)]
+    def without_broadcast(self, except_along: Sequence[int] = ()) -> View:
+        axes = enumerate(zip(self.shape, self.strides, strict=True))
+        lengths = [n if stride or axis in except_along else 1 for axis, (n, stride) in axes]
         return self.but(lengths, self.strides)
 
     def with_axes(self, axes: Sequence[int], shape: Shape) -> View:
