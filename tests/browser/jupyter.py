@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -39,7 +40,7 @@ class Lab:
         page.set_default_timeout(1000 * PATIENCE)
         strangers = []
         page.route(
-            lambda url: not url.startswith((self.url, "blob:", "data:")),
+            re.compile(r"^https?://(?!127\.0\.0\.1:)"),
             lambda route: (strangers.append(route.request.url), route.abort()),
         )
         try:

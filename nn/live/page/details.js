@@ -36,16 +36,8 @@ function makeInspector({ select, setWeight }) {
   const sources = html("select", {
     onchange: () => select({ ...selected, source: JSON.parse(sources.value) }),
   });
-  const value = html("input", {
-    type: "number",
-    step: "any",
-    onchange: () => Number.isFinite(value.valueAsNumber) && setWeight(selected, value.valueAsNumber),
-  });
-  const row = html("input", {
-    type: "number",
-    min: 0,
-    onchange: () => row.value && row.reportValidity() && select({ ...selected, row: row.valueAsNumber }),
-  });
+  const value = numberBox((typed) => setWeight(selected, typed), { step: "any" });
+  const row = numberBox((typed) => select({ ...selected, row: typed }), { min: 0 });
   const note = html("span", { class: "ggp-faint" });
   const equation = html("div", { class: "ggp-equation" });
   const hint = html("div", { class: "ggp-faint" }, "Click a line or a unit to see a weight's chain rule, or to change the weight.");

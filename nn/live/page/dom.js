@@ -31,6 +31,24 @@ function checkbox(text, onchange) {
   return { input, element: html("label", { class: "ggp-check" }, input, text) };
 }
 
+function numberBox(onNumber, attributes) {
+  let last = null;
+  function commit() {
+    const typed = input.valueAsNumber;
+    if (input.value === last || !Number.isFinite(typed) || !input.reportValidity()) return;
+    last = input.value; // leaving the box after Enter must not set the number a second time
+    onNumber(typed);
+  }
+  const input = html("input", {
+    type: "number",
+    oninput: () => (last = null),
+    onchange: commit,
+    onkeydown: (event) => event.key === "Enter" && commit(),
+    ...attributes,
+  });
+  return input;
+}
+
 function panel(name, title, ...children) {
   const heading = html("div", { class: "ggp-title" }, title);
   return html("section", { class: `ggp-${name}`, "aria-label": title }, heading, ...children);
