@@ -83,7 +83,7 @@ def _scene(run: Run) -> dict[str, Any]:
         "box": run.table.box().tolist(),
         "columns": run.table.columns,
         "classes": [str(label) for label in run.table.classes],
-        "scale": (0, 1) if run.rescale is None else (run.rescale.centre, run.rescale.spread),
+        "scale": (run.centre, run.spread),
         "rows": len(run.x_train),
         "train": _dots(run, run.x_train, run.y_train),
         "test": _dots(run, run.x_test, run.y_test),

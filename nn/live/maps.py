@@ -46,4 +46,4 @@ def _planes(units: autograd.Tensor) -> Array:
 
 def colour_values(run: Run, y: Array) -> Array:
     """Targets on the scale of the network's output: class numbers, or about 0 ± 1."""
-    return y if run.rescale is None else (y - run.rescale.centre) / run.rescale.spread
+    return (y - run.centre) / run.spread

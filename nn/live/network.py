@@ -65,18 +65,6 @@ class Features(nn.Module):
         return autograd.stack(columns, axis=-1)
 
 
-class Rescale(nn.Module):
-    """Takes outputs of about 0 ± 1 to the targets' own units."""
-
-    setting_names = ("centre", "spread")
-
-    def __init__(self, centre: float, spread: float) -> None:
-        self.centre, self.spread = centre, spread
-
-    def forward(self, z: Tensor) -> Any:
-        return self.centre + self.spread * z.astype(float)
-
-
 # The code panel prints the functions below.
 
 

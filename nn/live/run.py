@@ -68,8 +68,10 @@ class Run:
         plain = settings.features == Settings.features
         self.features = None if plain else network.Features(settings.features)
         self.rescale = None
+        self.centre, self.spread = 0.0, 1.0  # of the targets that an output of 0 ± 1 stands for
         if self.table.is_own and not classes:
-            self.rescale = network.Rescale(self.y_train.mean(), self.y_train.std() or 1.0)
+            self.rescale = nn.Unstandardize(self.y_train[:, None])
+            self.centre, self.spread = self.rescale.mean.item(), self.rescale.std.item()
         parts = [self.scaler, self.features, self.network, self.rescale]
         present = [part for part in parts if part is not None]
         self.model = (nn.Sequential(*present) if present[1:] else self.network).eval()
@@ -92,7 +94,7 @@ class Run:
         if self.table.classes:
             return nn.binary_cross_entropy_with_logits(prediction, y, reduction)
         error = nn.mse_loss(prediction, y, reduction)
-        return error if self.rescale is None else error / self.rescale.spread**2
+        return error if self.rescale is None else error / self.spread**2
 
     # Changing the run.
 

@@ -134,9 +134,8 @@ def _model(settings: Settings, table: Table, sizes: list[int]) -> str:
     elif table.classes:
         loss = "nn.binary_cross_entropy_with_logits"
     elif table.is_own:
-        lines.append("centre, spread = y_train.mean(), y_train.std() or 1.0")
-        parts.append("lambda z: centre + spread * z.astype(float)")
-        loss = "lambda prediction, y: nn.mse_loss(prediction, y) / spread**2"
+        parts.append("nn.Unstandardize(y_train[:, None])")
+        loss = "lambda prediction, y: nn.mse_loss(prediction, y) / model[-1].std.item() ** 2"
     else:
         loss = "nn.mse_loss"
     model = _call("nn.Sequential", *parts) if parts[1:] else "network"

@@ -1,6 +1,8 @@
 """A run as a line of text and a small picture, for a notebook that cannot show the widget."""
 
+import base64
 import io
+import zlib
 
 import numpy as np
 
@@ -19,13 +21,25 @@ def summary(run: Run) -> str:
     )
 
 
-def picture(run: Run) -> bytes:
+def output(run: Run) -> tuple[str, dict[str, str]]:
+    """The picture as a notebook's output, and the CSS class by which it can be hidden."""
+    png = _picture(run)
+    name, encoded = f"ggp-still-{zlib.crc32(png):x}", base64.b64encode(png).decode()
+    tag = f'<img class="{name}" alt="{_NOTICE}" src="data:image/png;base64,{encoded}">'
+    return name, {"text/html": tag, "image/png": encoded}
+
+
+def _picture(run: Run) -> bytes:
     """The output over the plane, beside the loss curves, as a PNG."""
     figure = matplotlib("figure").Figure(figsize=(6.4, 2.9), dpi=90, layout="constrained")
     plane, curves = figure.subplots(1, 2)
     output, classes, colors = maps(run).output, len(run.table.classes), matplotlib("colors")
     if classes > 2:
-        shown, palette, limits = output.argmax(0), (COLOURS[1], COLOURS[0], *COLOURS[2:classes]), (0, classes - 1)
+        shown, palette, limits = (
+            output.argmax(0),
+            (COLOURS[1], COLOURS[0], *COLOURS[2:classes]),
+            (0, classes - 1),
+        )
     else:
         shown = (1 + np.tanh(output[0] / 2)) / 2 if classes else output[0]
         palette, limits = (COLOURS[1], "white", COLOURS[0]), (0 if classes else -1, 1)

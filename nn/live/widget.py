@@ -5,6 +5,8 @@ from importlib import resources
 from typing import Any
 
 import anywidget
+import traitlets
+from IPython.display import publish_display_data
 
 from nn.diagnostics import Finding
 from nn.live import still
@@ -26,6 +28,7 @@ class Playground(anywidget.AnyWidget):
 
     _esm = "\n".join(_page(f"{name}.js") for name in _SCRIPTS)
     _css = _page("style.css")
+    _stills = traitlets.List(traitlets.Unicode()).tag(sync=True)  # the CSS classes of its pictures
 
     def __init__(self, run: Run) -> None:
         self._frames = Frames(run)
@@ -106,10 +109,15 @@ class Playground(anywidget.AnyWidget):
     def __repr__(self) -> str:
         return still.summary(self._run)
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        """The widget, and a still picture for a notebook that is untrusted or only being read."""
-        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
-        data = data | {"text/plain": repr(self)}
+    def _ipython_display_(self) -> None:
+        """Show the widget, then a still picture, which the widget hides for as long as it lives.
+
+        They are two outputs, because a notebook that has lost its kernel shows an error in the
+        place of a widget, whatever else that output holds.
+        """
+        data, metadata = self._repr_mimebundle_() or ({}, {})
+        publish_display_data(data | {"text/plain": repr(self)}, metadata)
         with self._frames.lock, suppress(ImportError):  # without Matplotlib, the text must do
-            data["image/png"] = still.picture(self._run)
-        return data, metadata
+            name, shown = still.output(self._run)
+            self._stills = [*self._stills, name]
+            publish_display_data(shown)

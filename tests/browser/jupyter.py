@@ -13,7 +13,7 @@ from pathlib import Path
 import nbformat
 
 ROOT = Path(__file__).parents[2]
-PATIENCE = 90  # seconds
+PATIENCE = 180  # seconds
 OVERRIDES = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "notebook-extension/tracker": {"windowingMode": "none"},
@@ -53,7 +53,7 @@ class Lab:
             if run:
                 command(page, "notebook:run-all-cells")
             yield page
-            page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+            page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
         finally:
             page.close()
         assert not strangers

@@ -1,6 +1,5 @@
 """The playground in a real JupyterLab. One notebook serves most tests, since starting is slow."""
 
-import base64
 import re
 
 import nbformat
@@ -8,7 +7,6 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-import nn
 from tests.browser.jupyter import PATIENCE, command, jupyter_lab, set_theme
 
 MARKUP = "<img src=x onerror=window.injected=1>"
@@ -193,11 +191,17 @@ def test_a_restarted_kernel_is_noticed(page):
     expect(page.locator(".ggp-epoch")).to_have_text(["0", "5"])
 
 
-def test_an_untrusted_notebook_shows_the_still_picture(lab, browser):
-    formatters = pytest.importorskip("IPython.core.formatters")
-    data, _ = formatters.DisplayFormatter().format(nn.playground(epochs=3))
-    data["image/png"] = base64.b64encode(data["image/png"]).decode()
-    output = nbformat.v4.new_output("display_data", data)
-    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("", outputs=[output])])
-    with lab.open(browser, notebook, run=False) as page:
-        expect(page.locator(".jp-OutputArea img")).to_have_js_property("naturalWidth", 576)
+@pytest.mark.parametrize("is_trusted", [False, True])
+def test_a_saved_notebook_shows_the_still_picture(lab, browser, page, is_trusted):
+    expect(page.locator(".jp-OutputArea img")).to_have_count(2)
+    expect(page.locator(".jp-OutputArea img").first).to_be_hidden()
+    saved = page.evaluate("jupyterapp.shell.currentWidget.model.toString()")
+    with lab.open(browser, nbformat.reads(saved, 4), run=False) as reopened:
+        if is_trusted:
+            reopened.evaluate(
+                "for (const cell of jupyterapp.shell.currentWidget.model.cells) cell.trusted = true"
+            )
+            expect(reopened.get_by_text("model not found").first).to_be_visible()
+        still = reopened.locator(".jp-OutputArea img").first
+        expect(still).to_be_visible()
+        expect(still).to_have_js_property("naturalWidth", 576)

@@ -3,6 +3,7 @@
 import base64
 import json
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -36,6 +37,13 @@ def ask(playground, action="look", **request):
     (answer,) = json.loads(json.dumps(answers, allow_nan=False))
     assert "failure" not in answer, answer
     return answer
+
+
+def displayed(playground):
+    """The data of each output that showing the widget gives."""
+    with mock.patch("nn.live.widget.publish_display_data") as publish:
+        playground._ipython_display_()
+    return [call.args[0] for call in publish.call_args_list]
 
 
 def chain_rule(playground, **selected):
@@ -172,7 +180,7 @@ def test_divergence_is_reported_and_reset_recovers():
     frame = ask(playground, "play", scene=0, selected={"layer": 0, "unit": 0, "source": 0})
     assert frame["diverged"] and frame["findings"][0]["kind"] == "non_finite"
     assert frame["epoch"] == 1
-    assert playground._repr_mimebundle_()[0]["text/plain"]
+    assert "loss nan" in displayed(playground)[0]["text/plain"]
     ask(playground, "set", changes={"lr": 0.01})
     assert not ask(playground, "reset")["diverged"]
     playground.train(10)
@@ -260,6 +268,7 @@ def test_bad_data_is_named(data, words):
 @pytest.mark.parametrize("data", ["spiral", "bumps", (X, OWN["three classes"])])
 def test_a_notebook_with_no_kernel_has_a_small_still_picture(data):
     pytest.importorskip("matplotlib")
-    shown, _ = nn.playground(data, epochs=2)._repr_mimebundle_()
-    assert shown["image/png"].startswith(b"\x89PNG") and len(shown["image/png"]) < 50_000
-    assert "at epoch 2" in shown["text/plain"]
+    widget, still = displayed(nn.playground(data, epochs=2))
+    png = base64.b64decode(still["image/png"])
+    assert png.startswith(b"\x89PNG") and len(png) < 50_000
+    assert "at epoch 2" in widget["text/plain"]

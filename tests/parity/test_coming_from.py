@@ -36,7 +36,10 @@ def twins(make):
         (lambda x: x.view(3, 8).unsqueeze(0), lambda x: x.reshape(3, 8).expand_dims(0)),
         (lambda x: x[None].permute(2, 0, 1), lambda x: x[None].transpose(2, 0, 1)),
         (lambda x: x.transpose(0, 1), lambda x: x.swapaxes(0, 1)),
-        (lambda x: torch.cat([x, x.clamp(0, 1)]), lambda x: autograd.concatenate([x, x.clip(0, 1)])),
+        (
+            lambda x: torch.cat([x, x.clamp(0, 1)]),
+            lambda x: autograd.concatenate([x, x.clip(0, 1)]),
+        ),
         (lambda x: x.masked_fill(torch.tensor(MASK), 0), lambda x: autograd.where(MASK, 0, x)),
         (lambda x: x.gather(1, torch.tensor(INDEX)), lambda x: np.take_along_axis(x, INDEX, 1)),
         (lambda x: x.tril().repeat(2, 1), lambda x: np.tile(np.tril(x), (2, 1))),
@@ -58,7 +61,9 @@ def twins(make):
             lambda x: nn.scaled_dot_product_attention(x, x, x),
         ),
         (
-            lambda x: torch.nn.CrossEntropyLoss(torch.arange(6.0).double())(x, torch.tensor(LABELS)),
+            lambda x: torch.nn.CrossEntropyLoss(torch.arange(6.0).double())(
+                x, torch.tensor(LABELS)
+            ),
             lambda x: nn.cross_entropy(x, LABELS, class_weight=np.arange(6)),
         ),
         (

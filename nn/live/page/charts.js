@@ -35,7 +35,7 @@ function makeGradients() {
   const bar = (_, layer) =>
     html("div", {}, html("small"), html("div", { class: "ggp-bar" }), html("span", {}, `W${layer + 1}`));
   return {
-    element: panel("gradients", "Gradient size by layer (log scale)", bars),
+    element: panel("gradients", "Gradient size (log scale)", bars),
     show({ gradients }) {
       if (bars.children.length !== gradients.length) bars.replaceChildren(...gradients.map(bar));
       gradients.forEach((size, layer) => {

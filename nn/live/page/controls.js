@@ -52,7 +52,7 @@ function makeControls(change) {
     show({ settings, refusal }, scene) {
       for (const menu of menus) {
         const { name, offered, select } = menu;
-        select.disabled = scene.isOwn && (name === "points" || name === "noise");
+        select.parentElement.hidden = scene.isOwn && (name === "points" || name === "noise");
         const value = settings[name];
         if (value === menu.shown && !refusal) continue; // the user may be choosing
         menu.shown = value;

@@ -72,10 +72,11 @@ function makeInspector({ select, setWeight }) {
       fill(row, frame.chain.row);
       equation.replaceChildren(...chainRows(frame.chain));
       const point = frame.chain.point.map((x) => figure(x)).join(", ");
+      const normalized = frame.settings.batch_norm ? " n its normalized value," : "";
       setText(
         note,
         `L = ${figure(frame.chain.loss)} is the loss at the ringed point, (${point}); click the map for another. ` +
-          "A step averages this derivative over a batch. z is a weighted sum, n its normalized value, h a unit's output.",
+          `A step averages this derivative over a batch. z is a weighted sum,${normalized} and h a unit's output.`,
       );
     },
   };

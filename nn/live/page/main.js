@@ -99,9 +99,19 @@ function render({ model, el }) {
     inspector.element,
     code.element,
   );
-  el.append(root);
+  // A live widget has no need of the still picture that follows it.
+  const style = html("style");
+  const hideStills = () =>
+    setText(style, model.get("_stills").map((name) => `img.${name} { display: none; }`).join("\n"));
+  model.on("change:_stills", hideStills);
+  hideStills();
+
+  el.append(root, style);
   link.look();
-  return link.close;
+  return () => {
+    link.close();
+    model.off("change:_stills", hideStills);
+  };
 }
 
 export default { render };
