@@ -47,6 +47,7 @@ class Twin(NamedTuple):
     model: Module
     loss: Loss
     frozen: set[Tensor]
+    copies: dict[int, Any]  # by the id of the original
 
 
 @contextmanager
@@ -54,7 +55,7 @@ def twin(model: Module, loss: Loss | None = None) -> Iterator[Twin]:
     """A copy in training mode but for dropout, with a graph and a random stream of its own."""
     if not isinstance(model, Module):
         raise TypeError(f"this needs an nn.Module, not {type(model).__name__}")
-    task, _ = twin_of(_Task(model, loss))
+    task, copies = twin_of(_Task(model, loss))
     for module in task.model.modules():
         module.training = not isinstance(module, _DROPPING)
     frozen = {w for w in task.model.parameters() if not w.requires_grad}
@@ -62,7 +63,7 @@ def twin(model: Module, loss: Loss | None = None) -> Iterator[Twin]:
         w.requires_grad = True  # so that frozen layers show in the graph too
     # Overflow is something to report, not to warn about.
     with autograd.random.seeded(0), autograd.enable_grad(), np.errstate(all="ignore"):
-        yield Twin(task.model, task.loss, frozen)
+        yield Twin(task.model, task.loss, frozen, copies)
 
 
 @dataclass

@@ -83,7 +83,8 @@ class Table:
     def box(self) -> Array:
         """The corners of the area to draw: a row of lows and a row of highs."""
         if not self.is_own:
-            return np.array([[-1, -1], [1, 1]]) * max(3, 1.04 * float(abs(self.points).max()))
+            reach = max(3, 1.04 * float(abs(self.points).max()))
+            return np.array([[-reach, -reach], [reach, reach]])
         low, high = self.points.min(0), self.points.max(0)
         margin = np.where(high > low, 0.08 * (high - low), 1 + abs(low) / 100)
         return np.array([low - margin, high + margin])

@@ -103,14 +103,16 @@ def _dots(run: Run, x: Array, y: Array) -> Any:
 
 def _state(run: Run) -> dict[str, Any]:
     seen, report = maps(run), run.diagnose()
-    numbers = {
-        "epoch": float(run.epoch),
-        "curve": run.curve,
-        "weights": [layer.weight.tolist() for layer in run.linears],
-        "biases": [layer.bias.tolist() for layer in run.linears if layer.bias is not None],
-        "gradients": [row.weight_gradient for row in report.layers if row.kind == "Linear"],
-    }
-    return _plain(numbers) | {
+    numbers: dict[str, Any] = _plain(
+        {
+            "epoch": float(run.epoch),
+            "curve": run.curve,
+            "weights": [layer.weight.tolist() for layer in run.linears],
+            "biases": [layer.bias.tolist() for layer in run.linears if layer.bias is not None],
+            "gradients": [row.weight_gradient for row in report.layers if row.kind == "Linear"],
+        }
+    )
+    return numbers | {
         "settings": dataclasses.asdict(run.settings),
         "diverged": run.diverged,
         "units": [[_small_map(plane) for plane in layer] for layer in (*seen.hidden, seen.output)],

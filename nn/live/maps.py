@@ -40,7 +40,7 @@ def maps(run: Run) -> Maps:
 
 def _planes(units: autograd.Tensor) -> Array:
     """A network that has diverged gives NaN, which is drawn as nothing."""
-    finite = np.nan_to_num(units.numpy(), nan=0, posinf=0, neginf=0)
+    finite: Array = np.nan_to_num(units.numpy(), nan=0, posinf=0, neginf=0)
     return finite.T.reshape(-1, SIDE, SIDE)
 
 

@@ -23,7 +23,7 @@ def _page(name: str) -> str:
     return (resources.files("nn.live") / "page" / name).read_text("utf-8")
 
 
-class Playground(anywidget.AnyWidget):
+class Playground(anywidget.AnyWidget):  # type: ignore[misc]
     """What `nn.playground` returns. Leave it as the last line of a cell to show it."""
 
     _esm = "\n".join(_page(f"{name}.js") for name in _SCRIPTS)
@@ -116,8 +116,9 @@ class Playground(anywidget.AnyWidget):
         place of a widget, whatever else that output holds.
         """
         data, metadata = self._repr_mimebundle_() or ({}, {})
-        publish_display_data(data | {"text/plain": repr(self)}, metadata)
+        data["text/plain"] = repr(self)
+        publish_display_data(data, metadata)  # type: ignore[no-untyped-call]
         with self._frames.lock, suppress(ImportError):  # without Matplotlib, the text must do
             name, shown = still.output(self._run)
             self._stills = [*self._stills, name]
-            publish_display_data(shown)
+            publish_display_data(shown)  # type: ignore[no-untyped-call]

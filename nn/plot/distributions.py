@@ -60,8 +60,8 @@ def _draw(
 ) -> None:
     """The rows share their bins, so that their widths compare. Each has its own height."""
     drawn = [values[np.isfinite(values) & (values != 0)] for values in rows]
-    ends = [np.quantile(values, [0.001, 0.999]) for values in drawn if values.size] or [[-1, 1]]
-    edges = np.histogram_bin_edges([0, np.min(ends), np.max(ends)], _BINS)
+    ends = [np.quantile(values, [0.001, 0.999]) for values in drawn if values.size]
+    edges = np.histogram_bin_edges(np.concatenate([[0], *ends]), _BINS)
     for row, (values, layer) in enumerate(zip(rows, layers, strict=True)):
         counts, _ = np.histogram(drawn[row].clip(edges[0], edges[-1]), edges)
         heights = 0.72 * counts / max(counts.max(), 1)

@@ -71,6 +71,24 @@ def test_repeated_predictions_are_recorded_too():
     np.testing.assert_array_equal(outputs["2"].numpy(), expected)
 
 
+def test_compiled_code_never_leaves_a_stale_recording():
+    model = nn.MLP([3, 4, 1])
+    with nn.record(model) as outputs:
+        nn.fit(model, X, X[:, 0], loss=nn.mse_loss, epochs=300, progress=False)
+        assert outputs["1"].grad.numpy().shape == (5, 4)
+        with pytest.raises(autograd.CompileError):
+            autograd.compile(lambda x: model(x), backend="numpy")(X)
+
+    @autograd.compile(backend="numpy")
+    def hidden(x):
+        with nn.record(model) as outputs:
+            model(x)
+        return outputs["1"]
+
+    for x in (X, -X):
+        np.testing.assert_allclose(hidden(x).data, model[:2](x).data, rtol=1e-5)
+
+
 def test_a_missing_path_is_explained():
     model = nn.MLP([3, 1])
     with nn.record(model) as outputs:

@@ -26,7 +26,9 @@ def layer_made_in_forward(seen: Probe) -> Findings:
 
 
 def unused_parameters(seen: Probe) -> Findings:
-    excused = {*seen.nodes, *seen.twin.frozen, *seen.made_afresh}
+    # Through a global, `forward` reaches the model's own parameter and not its twin's.
+    used = [seen.twin.copies.get(id(node), node) for node in seen.nodes]
+    excused = {*used, *seen.twin.frozen, *seen.made_afresh}
     if unused := [name for name, w in seen.twin.model.named_parameters() if w not in excused]:
         yield Finding(
             "unused_parameters",
@@ -79,7 +81,7 @@ def missing_activation(seen: Probe) -> Findings:
         if source(node) is node:
             for parent in parents(node):
                 users[source(parent)].add(node.scope)
-    found = {}
+    found: dict[str, None] = {}  # a set that keeps its order
     for output, second in linears.items():
         fed = _before_linear_steps(output.inputs[0]) if output.inputs else output
         if (first := linears.get(fed)) is None or first is second or len(users[fed]) > 1:
