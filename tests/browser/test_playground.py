@@ -150,7 +150,7 @@ def test_the_keyboard_reaches_everything_and_leaves_the_cells_alone(page, widget
     keys("ArrowRight", "Enter")
     expect(widget.locator(".ggp-output .ggp-title")).to_contain_text("h1[2]")
     expect(widget.locator(".ggp-total")).to_contain_text("∂W1[2,0]")
-    keys(*["Tab"] * 7, "End")
+    keys(*["Tab"] * 6, "End")
     expect(widget.locator(".ggp-total")).to_contain_text("∂b1[2]")
     expect(page.locator(".jp-Cell")).to_have_count(len(CELLS))
 
