@@ -71,7 +71,9 @@ def forward(network: Sequential, x: Any, columns: Tensor | None = None) -> Any:
     """The outputs for rows of features, or for `packed` rows that hold only these columns."""
     if columns is None:
         return network(x)
-    return _finish(network, [x @ layer.weight[:, columns].T for layer in readers(network)])
+    # Indexed by pairs, so that the gradient is written in the weights' own order, not transposed.
+    picked = [r.weight[np.arange(r.out_features)[:, None], columns] for r in readers(network)]
+    return _finish(network, [x @ weight.T for weight in picked])
 
 
 def outputs_for(network: Sequential, x: Table) -> Array:
