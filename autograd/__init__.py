@@ -98,6 +98,7 @@ from autograd.transforms.linear import gradients
 
 if TYPE_CHECKING:
     from autograd.compiler import Compiled, compile
+    from autograd.compiler.onnx import to_onnx
     from autograd.viz import draw, explain, steps
 
 __version__ = "0.4.0"
@@ -109,6 +110,7 @@ explain_spellings(Tensor)
 _LAZY = {
     "Compiled": "compiler",
     "compile": "compiler",
+    "to_onnx": "compiler.onnx",
     "draw": "viz",
     "explain": "viz",
     "steps": "viz",
@@ -215,6 +217,7 @@ __all__ = [
     "steps",
     "sum",
     "tanh",
+    "to_onnx",
     "transpose",
     "trees",
     "update_each",
