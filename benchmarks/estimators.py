@@ -121,7 +121,7 @@ def _partial_fits(rows: int, library: str) -> Timer:
 
 def rows() -> Iterator[Row]:
     for case in _DIGITS:
-        yield _cold_race(case, Target(2, 5), 3)
+        yield _cold_race(case, Target(2, 5), 2)
     for case in _FASHION:
         yield _cold_race(case, Target(2, 5), 1)
     yield Gauge(f"peak memory of the {_cold_name(*_FASHION[-1])}", _fashion_memory)

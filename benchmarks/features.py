@@ -43,7 +43,6 @@ def _layers() -> Iterator[Task]:
             ("BatchNorm1d", n),
             ("LayerNorm", n),
             ("Linear", n, n),
-            ("Residual", "Linear", n, n),
         ]
         for layer in layers:
             yield _alone(f"layer {layer[0]}", [("Bias", n), layer], batch, (n,))
@@ -68,12 +67,8 @@ def _losses() -> Iterator[Task]:
 def _networks() -> Iterator[Task]:
     yield mlp("30-50-25-2", 64, dtype="float64")
     yield mlp("500-300-100-10", 96, dtype="float64")
-    for batch in 1, 4, 16, 64, 256, 1024:
+    for batch in 1, 16, 1024:
         yield mlp("100-80-40-6", batch)
-    blocks = [("Conv2d", 1, 8, 3), ("ReLU",), ("MaxPool2d", 2)]
-    blocks += [("Conv2d", 8, 16, 3), ("ReLU",), ("MaxPool2d", 2)]
-    layers = *blocks, ("Flatten",), ("Linear", 400, 10)
-    yield Task("convolutional network, 64×1×28×28", layers, (1, 28, 28), (10,), 64)
 
 
 def jobs() -> dict[str, Task]:

@@ -53,8 +53,6 @@ def forward(task: Task, w: Weights, statistics: Weights, key: Any, x: Any) -> tu
         match kind:
             case "Linear":
                 x = x @ weight + bias
-            case "Residual":
-                x = x + x @ w[f"{at}.block.weight"] + w[f"{at}.block.bias"]
             case "Bias":
                 x = x + bias.ravel()
             case "Embedding":
@@ -78,8 +76,6 @@ def forward(task: Task, w: Weights, statistics: Weights, key: Any, x: Any) -> tu
             case "MaxPool2d":
                 window = 1, settings[0], settings[0], 1
                 x = jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, window, window, "VALID")
-            case "Flatten":
-                x = _channels_first(x).reshape(len(x), -1)
             case _:
                 x = _ACTIVATIONS[kind](x)
     return _channels_first(x), statistics

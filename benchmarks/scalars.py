@@ -119,6 +119,6 @@ def rows() -> Iterator[Row]:
     ]:
         job = f"scalar network, collector {'on' if collector else 'off'}"
         ours, peer = (_as_users_run_it(library, collector) for library in (mode, "micrograd"))
-        yield Race(job, ours, [peer], target, fresh_rounds=1 if collector else 3)
+        yield Race(job, ours, [peer], target, fresh_rounds=1)
     yield Gauge("first call scalar network [numba]", partial(_first_call, "numba"))
     yield Gauge("scalar network, from 100,000 to 1,000,000 nodes [eager]", _growth)

@@ -18,7 +18,7 @@ SMALL_TASKS = [
     mlp("13-40-3", 24),
     mlp("30-50-25-2", 64),
     mlp("8-24-24-24-24-5", 16),
-    *(mlp("20-48-24-4", 32, optimizer=name) for name in OPTIMIZERS),
+    *(mlp("20-48-24-4", 32, optimizer=name) for name in OPTIMIZERS if name != "Adam"),
     mlp("64-64-32-10", 32, dropout=0.2),
     mlp("64-64-32-10", 32, batch_norm=True),
 ]

@@ -22,8 +22,6 @@ class Bias(nn.Module):
 
 
 def _layer(kind: str, *arguments: Any) -> Any:
-    if kind == "Residual":
-        return nn.Residual(_layer(*arguments))
     return (Bias if kind == "Bias" else getattr(nn, kind))(*arguments)
 
 

@@ -37,17 +37,8 @@ class Bias(torch.nn.Module):
         return self.bias + x
 
 
-class Residual(torch.nn.Module):
-    def __init__(self, *layer: Any) -> None:
-        super().__init__()
-        self.block = _layer(*layer)
-
-    def forward(self, x: torch.Tensor) -> Any:
-        return x + self.block(x)
-
-
 def _layer(kind: str, *arguments: Any) -> Any:
-    return ({"Bias": Bias, "Residual": Residual}.get(kind) or getattr(torch.nn, kind))(*arguments)
+    return (Bias if kind == "Bias" else getattr(torch.nn, kind))(*arguments)
 
 
 def model_for(task: Task) -> torch.nn.Module:
