@@ -126,7 +126,9 @@ def _exactly(*choices: Any) -> Kind:
     return " or ".join(map(repr, choices)), test
 
 
-_COUNT = _number("a whole number, at least 1", lambda n: isinstance(n, int | Integral) and int(n) >= 1)
+_COUNT = _number(
+    "a whole number, at least 1", lambda n: isinstance(n, int | Integral) and int(n) >= 1
+)
 _STRENGTH = _number("a number, at least 0", lambda x: 0 <= x < math.inf)
 _SHARE = _number("a number from 0 to below 1", lambda x: 0 <= x < 1)
 _SWITCH: Kind = "True or False", lambda value: np.isscalar(value) and value in (0, 1)
