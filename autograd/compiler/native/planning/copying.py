@@ -12,13 +12,13 @@ from autograd.primitives import Shape
 def _transposition(draft: Draft, source: View, target: View) -> tuple[Call, View] | None:
     """The call and its table, if the two run along different axes, and both are long enough."""
     size = target.dtype.itemsize
-    lanes = draft.processor.vector_bytes // size
     axes = merged_axes(target.shape, [source.strides, target.strides], target.order)
     rows, columns = (next((x for x in axes if x.strides[at] == size), None) for at in (0, 1))
     if rows is None or columns is None or rows is columns or not columns.strides[0] or size < 4:
         return None
-    if min(rows.length, lanes) * min(columns.length, lanes) < 2 * lanes:
+    if (shorter := min(rows.length, columns.length)) < 3:
         return None
+    lanes = draft.processor.lanes(size, shorter)
     stack = [axis for axis in axes if axis is not rows and axis is not columns]
     lengths = math.prod(axis.length for axis in stack), rows.length, columns.length
     shared = axes[0]
@@ -32,7 +32,7 @@ def _transposition(draft: Draft, source: View, target: View) -> tuple[Call, View
         shared.length,
         shared.length,
         [0, *periods],
-        math.prod(lengths) * 8 / lanes,
+        math.prod(lengths) * 12 / lanes,
     )
     return call, draft.table(stack, (0, 1))
 
