@@ -38,6 +38,7 @@ class NativeRunner(Runner):
         self._threads = useful_threads(plan.steps, allowed_threads())
         self._phases = in_phases(plan.steps, self._threads)
         self._pacer = Pacer() if any(phase.parts > 1 for phase in self._phases) else None
+        self._run = driver_address(driver.write_run if self._pacer else driver.write_run_alone)
         self._memory = memory = Memory(self._phases, [*plan.inputs.values(), *plan.results])
         self.inputs = {var: memory[view] for var, view in plan.inputs.items()}
         self.results = [memory[view] for view in plan.results]
@@ -46,8 +47,7 @@ class NativeRunner(Runner):
         for is_native, phases in itertools.groupby(self._phases, lambda phase: phase.parts > 0):
             if is_native:
                 self._tables.append(tables := Tables(list(phases), memory))
-                run = Function(driver_address(driver.write_run))
-                self._stages.append(functools.partial(run, *tables.bounds))
+                self._stages.append(functools.partial(Function(self._run), *tables.bounds))
             else:
                 self._stages += [self._in_python(phase.steps[0]) for phase in phases]
         self.nbytes = memory.buffer.nbytes + sum(tables.nbytes for tables in self._tables)
@@ -92,15 +92,12 @@ class NativeRunner(Runner):
             + [[address(stack), address(x), stack.strides[0], 0, x.nbytes] for x, stack in outputs]
         )
         bounds = [address(copies) + n * driver.COPY_BYTES for n in (0, len(feeds), len(copies))]
-        run, repeat = map(driver_address, (driver.write_run, driver.write_repeat))
-        done = 0
+        repeat, done = Function(driver_address(driver.write_repeat)), 0
         while done < count:
             stop = min(done + 1 + int(_CYCLES_UNINTERRUPTED / self._cycles), count)
-            words, began = (
-                np.array([run, *self._tables[0].bounds, self._board(), *bounds]),
-                perf_counter(),
-            )
-            if left := Function(repeat)(address(words), done, stop):
+            words = np.array([self._run, *self._tables[0].bounds, self._board(), *bounds])
+            began = perf_counter()
+            if left := repeat(address(words), done, stop):
                 self._run_again()
                 stop -= left - 1
                 for result, output in outputs:

@@ -14,6 +14,7 @@ class Processor(NamedTuple):
     triple: str
     name: str
     features: str
+    effort: int = 1  # LLVM's level of optimization; more takes longer, and gains nothing here
 
     def _has(self, feature: str) -> bool:
         return f"+{feature}" in self.features.split(",")
@@ -45,7 +46,7 @@ class Processor(NamedTuple):
 
     def target_machine(self) -> Any:
         target = llvm.Target.from_triple(self.triple)
-        return target.create_target_machine(self.name, self.features, opt=2, jit=True)
+        return target.create_target_machine(self.name, self.features, opt=self.effort, jit=True)
 
 
 @functools.cache

@@ -101,6 +101,11 @@ def _run_part(phase: Value, part: Value | None) -> Value:
     return failed
 
 
+def write_run_alone(code: Code) -> None:
+    """As `run`, for a program of one phase and no threads. It is much quicker to compile."""
+    code.return_if(_run_part(code.arguments[0], None).differs(0), 1)
+
+
 def write_run(code: Code) -> None:
     """`run(first phase, end of phases, board)` gives 1 if a check failed."""
     first, end, address = code.arguments

@@ -75,7 +75,8 @@ def in_phases(steps: list[Step], threads: int) -> list[Phase]:
             phases += _shared(run, parts) if parts > 1 else [Phase(run, 1)]
         phases += [] if step is None else [Phase([step], 0)]
         run = []
-    return phases
+    is_shared = any(phase.parts > 1 for phase in phases)
+    return phases if is_shared or threads == 1 else in_phases(steps, 1)
 
 
 def _shared(steps: list[Step], parts: int) -> list[Phase]:
