@@ -10,11 +10,11 @@ from typing import Any, overload
 
 import numpy as np
 
-from autograd.compiler.backends import choose_backend
+from autograd.compiler.backends import choose_backend, collector_paused
 from autograd.compiler.capture.arguments import call_with_tensors, flatten, unflatten
 from autograd.compiler.capture.tracing import LOCK
 from autograd.compiler.executable import Executable, as_result
-from autograd.compiler.process import never_losing_ctrl_c, without_collecting
+from autograd.compiler.process import never_losing_ctrl_c
 from autograd.compiler.program import Program
 from autograd.compiler.versions import Version, has_graph
 from autograd.errors import CompileError
@@ -81,7 +81,7 @@ class Compiled:
     def _add_version(self, key: Any, form: Any, leaves: list[Any]) -> Version:
         if self.fallback and len(self._versions.get(key, ())) >= MOST_TRACES_WITH_FALLBACK:
             raise CompileError("a Python value that the function reads keeps changing")
-        with never_losing_ctrl_c(), self.while_compiling(), without_collecting():
+        with never_losing_ctrl_c(), self.while_compiling(), collector_paused():
             version = Version(self.__wrapped__, form, leaves, self.backend, self.fallback)
         self._versions.setdefault(key, []).insert(0, version)
         self._by_age.append((key, version))

@@ -1,4 +1,4 @@
-"""What compiling needs of the process: Ctrl-C that works, a quiet collector, and safe forks."""
+"""What compiling needs of the process: Ctrl-C that works, and safe forks."""
 
 import gc
 import os
@@ -11,7 +11,6 @@ from typing import Any
 from autograd.compiler.capture.tracing import LOCK
 
 _SECONDS_A_FORK_WAITS = 5.0
-_paused_collector = False
 _fork = threading.local()
 
 
@@ -40,22 +39,6 @@ def never_losing_ctrl_c() -> Iterator[None]:
             raise raised[0]
 
 
-@contextmanager
-def without_collecting() -> Iterator[None]:
-    """A long trace makes millions of objects and no cycles, so searching them only wastes time."""
-    global _paused_collector
-    if not gc.isenabled():
-        yield
-        return
-    try:
-        _paused_collector = True
-        gc.disable()
-        yield
-    finally:
-        gc.enable()
-        _paused_collector = False
-
-
 def _before_fork() -> None:
     """Wait for another thread's call, so that the child gets whole steps. It may never end."""
     _fork.has_lock = LOCK.acquire(timeout=_SECONDS_A_FORK_WAITS)
@@ -71,8 +54,7 @@ def _in_child() -> None:
         LOCK.release()
         return
     LOCK._at_fork_reinit()  # type: ignore[attr-defined]
-    if _paused_collector:
-        gc.enable()
+    gc.enable()  # the other thread may have paused it, to compile
 
 
 if hasattr(os, "register_at_fork"):

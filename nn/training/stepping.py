@@ -16,19 +16,16 @@ from nn.training.step import Step
 
 BACKENDS = ("eager", "numpy", "numba")
 
-# The choice of backend rests on these estimates and never on a clock, so seeded runs repeat.
-_STEPS_WORTH_TRACING, _PARAMETERS_WORTH_TRACING = 100, 50_000
-_NUMBA_SAVES_PER_STEP, _NUMBA_SAVES_PER_PARAMETER = 25e-6, 1.15e-9  # seconds
-_NUMBA_START = 1.5  # seconds to import it and compile a step for the first time
+# The choice rests on this estimate and never on a clock, so seeded runs repeat.
+_STEPS_WORTH_COMPILING = 100  # of a small model
+_PARAMETERS_THAT_COST_A_STEP = 50_000  # as much time as a small model's whole step
 _MOST_SHAPES = 4  # of batches, each with a program of its own; further ones run eagerly
 
 
 def backend_for(steps: int, parameters: int) -> str | None:
-    """The backend that should finish this much work first. None is numba, where it is installed."""
-    if steps < _STEPS_WORTH_TRACING and parameters < _PARAMETERS_WORTH_TRACING:
-        return "eager"
-    saved = steps * (_NUMBA_SAVES_PER_STEP + parameters * _NUMBA_SAVES_PER_PARAMETER)
-    return None if saved > _NUMBA_START else "numpy"
+    """Eager mode for work too small to repay compiling. None is the best backend installed."""
+    work = steps * (1 + parameters // _PARAMETERS_THAT_COST_A_STEP)
+    return "eager" if work < _STEPS_WORTH_COMPILING else None
 
 
 def _run_on_copies(step: Step, *batch: Tensor) -> tuple[Tensor, ...]:

@@ -239,9 +239,8 @@ def test_a_failure_late_in_a_long_epoch_keeps_most_of_it(fit):
 
 def test_the_backend_depends_on_the_work_alone():
     assert stepping.backend_for(steps=10, parameters=1000) == "eager"
-    assert stepping.backend_for(steps=5000, parameters=1000) == "numpy"
-    assert stepping.backend_for(steps=500_000, parameters=1000) is None
-    assert stepping.backend_for(steps=5000, parameters=10**6) is None
+    assert stepping.backend_for(steps=5000, parameters=1000) is None
+    assert stepping.backend_for(steps=10, parameters=10**6) is None
 
 
 def test_fit_keeps_no_hold_on_the_model(data, fresh, fit, mode):

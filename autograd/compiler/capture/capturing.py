@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from autograd.compiler.building import Builder
 from autograd.compiler.capture import changes
 from autograd.compiler.capture.arguments import NUMBER, objects_in
+from autograd.compiler.capture.classes import names_we_use
 from autograd.compiler.capture.following import state_of
 from autograd.compiler.capture.guards import build_guard
 from autograd.compiler.capture.naming import ASSIGNS
@@ -86,7 +87,9 @@ class _Attempt:
 
     def capture(self) -> Capture:
         opening = first = last = self._trace(self.states[0], is_first=True)
-        if first.changed or first.state.leads_outside:
+        if first.changed and not first.state.leads_outside and all(map(_is_our_flag, first.changed)):
+            first = last = first._replace(state=state_of(self.roots), changed=[])
+        elif first.changed or first.state.leads_outside:
             last = self._trace_again()
             if not _agree(first, last) and _only_filled_a_cache(first.run, last.run):
                 first, last = last, self._trace_again()
@@ -135,6 +138,12 @@ class _Attempt:
             return (result, [place.now() for place in kept]) if kept else result
 
         return _Trial(state, trace_call(call, *self.arguments, self.builder), changed, kept)
+
+
+def _is_our_flag(place: Place) -> bool:
+    """Our layers and optimizers note a few things on their first call. That needs no second run."""
+    is_private = str(place.key).startswith("_") and place.key in names_we_use(type(place.owner))
+    return is_private and isinstance(place.now(), bool | tuple | frozenset)
 
 
 def _agree(first: _Trial, second: _Trial) -> bool:

@@ -29,6 +29,7 @@ from autograd.tensor import Tensor, wrap
 LOCK = threading.RLock()
 _UNCHANGED = {each.identity, logic.detach}
 _KEEP_FLOATS = {each.negative, each.absolute}  # of a Python float, these give another
+_NUMBERS = {Number, float, int, bool, np.float64}
 _CHECKED = {logic.require, gathering.gather}
 
 
@@ -102,18 +103,24 @@ class Trace(Interpreter):
 
     def evaluate(self, node: Any) -> Value:
         primitive, operands, settings = node.primitive, node.saved, node.settings
-        if primitive in _UNCHANGED or Tracer not in map(type, operands):
+        # Scalar graphs come here hundreds of thousands of times, so it is all plain loops.
+        values, inputs = [], []
+        for x in operands:
+            values.append(x.example if type(x) is Tracer else x)
+            if type(x) is Tracer:
+                inputs.append(x.var)
+        if not inputs or primitive in _UNCHANGED:
             return primitive.forward(*operands, **settings)
-        values = [x.example if type(x) is Tracer else x for x in operands]
         if not primitive.elementwise or (len(values) == 1 and primitive not in _KEEP_FLOATS):
             values = [np.float64(value) if type(value) is float else value for value in values]
         result = primitive.forward(*values, **settings)
-        shape, dtype = getattr(result, "shape", ()), np.result_type(result)
-        if all(type(x) is Tracer and x.dtype is dtype for x in operands):  # nothing to convert
-            inputs = tuple([x.var for x in operands])
-        else:
-            inputs = tuple(map(self.variable, operands, operand_dtypes(primitive, values, dtype)))
-        var = self.builder.add(primitive, inputs, settings, shape, dtype)
+        is_numpys = hasattr(result, "dtype")
+        shape, dtype = (result.shape, result.dtype) if is_numpys else ((), np.dtype(type(result)))
+        for x in operands:
+            if type(x) is not Tracer or x.dtype is not dtype:
+                inputs = [*map(self.variable, operands, operand_dtypes(primitive, values, dtype))]
+                break
+        var = self.builder.add(primitive, tuple(inputs), settings, shape, dtype)
         if primitive in _CHECKED:
             self.checks[var] = None
         if self._has_numbers and not shape and _are_numbers(node.inputs):
@@ -148,14 +155,14 @@ class Trace(Interpreter):
     # The state of tensors from outside.
 
     def read(self, tensor: Tensor, slot: str) -> Any:
-        return getattr(self._holder(tensor, slot, reading=True), slot)
+        holder = tensor if tensor._keeper is self else self._twin(tensor, slot, reading=True)
+        return getattr(holder, slot)
 
     def write(self, tensor: Tensor, slot: str, new: Any) -> None:
-        setattr(self._holder(tensor, slot, reading=False), slot, new)
+        holder = tensor if tensor._keeper is self else self._twin(tensor, slot, reading=False)
+        setattr(holder, slot, new)
 
-    def _holder(self, tensor: Tensor, slot: str, reading: bool) -> Tensor:
-        if tensor._keeper is self:
-            return tensor
+    def _twin(self, tensor: Tensor, slot: str, reading: bool) -> Tensor:
         use = self.uses.get(tensor) or self.adopt(tensor)
         if slot == "_own_grad" and not use.touches_grad:
             use.touches_grad, use.reads_grad = True, reading
@@ -209,11 +216,12 @@ class Trace(Interpreter):
             use.changes_grad = use.new_grad is not use.grad if use.reads_grad else use.touches_grad
             if use.writes:
                 numbers += [twin._value] if gradient is None else [twin._value, gradient]
+            del use.twin  # or the program would keep this run's numbers alive
         return numbers
 
 
 def _are_numbers(operands: tuple[Any, ...]) -> bool:
-    return all(type(x) is Number or not isinstance(x, Tensor) for x in operands)
+    return _NUMBERS.issuperset(map(type, operands))
 
 
 def bare_grad(tensor: Tensor) -> Value:
