@@ -19,7 +19,7 @@ from autograd import CompileError, Tensor
 SOURCE = """
 class Net(nn.Module):
     def __init__(self):
-        self.layer, self.inner = nn.Linear(3, 3, dtype=float), Inner()
+        self.layer, self.inner = nn.Linear(3, 3).astype(float), Inner()
         self.w = nn.Parameter(np.array([0.5, -1.0, 2.0]))
         self.buffer, self.other = Tensor(np.full((2, 3), 0.25)), Tensor(np.ones((2, 3))) * 2
         self.scale, self.flag, self.table, self.count = 0.5, True, {{"k": 2.0}}, 0
