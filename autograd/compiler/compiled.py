@@ -19,7 +19,6 @@ from autograd.compiler.program import Program
 from autograd.compiler.versions import Version, has_graph
 from autograd.errors import CompileError
 from autograd.mode import current_mode
-from autograd.random import current_counter
 from autograd.tensor import Tensor, as_tensor
 
 MOST_PROGRAMS = 32  # per function; the oldest makes way
@@ -53,8 +52,11 @@ class Compiled:
         if mode.is_watched or self.eager_reason:
             return call_with_tensors(self.__wrapped__, args, kwargs)
         leaves: list[Any] = []
-        form = flatten((args, kwargs), leaves) if kwargs else [flatten(x, leaves) for x in args]
-        key = (mode.grad_enabled, not mode.no_grad_since, current_counter(), bool(kwargs), *form)
+        key: Any = (mode.grad_enabled, not mode.no_grad_since)
+        for argument in args:
+            key += (flatten(argument, leaves),)
+        if kwargs:
+            key += (None, flatten(kwargs, leaves))
         objection = None
         with LOCK:
             for version in self._versions.get(key, ()):

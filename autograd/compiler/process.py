@@ -11,6 +11,7 @@ from typing import Any
 from autograd.compiler.capture.tracing import LOCK
 
 _SECONDS_A_FORK_WAITS = 5.0
+PREPARING = threading.Lock()  # held while a backend compiles, which runs none of the user's code
 _fork = threading.local()
 
 
@@ -40,8 +41,13 @@ def never_losing_ctrl_c() -> Iterator[None]:
 
 
 def _before_fork() -> None:
-    """Wait for another thread's call, so that the child gets whole steps. It may never end."""
+    """Wait for another thread's call, so that the child gets whole steps and a usable LLVM.
+
+    Only for a while, since the user's code in that call may be waiting for this thread.
+    """
     _fork.has_lock = LOCK.acquire(timeout=_SECONDS_A_FORK_WAITS)
+    while not _fork.has_lock and PREPARING.locked():
+        _fork.has_lock = LOCK.acquire(timeout=_SECONDS_A_FORK_WAITS)
 
 
 def _in_parent() -> None:

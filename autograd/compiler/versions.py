@@ -6,7 +6,9 @@ from typing import Any
 from autograd.compiler.capture.capturing import Capture, capture
 from autograd.compiler.capture.guards import build_guard
 from autograd.compiler.executable import Executable
+from autograd.compiler.process import PREPARING
 from autograd.mode import current_mode, current_scope
+from autograd.random import current_counter
 from autograd.tensor import Tensor
 
 
@@ -17,7 +19,8 @@ class Version:
         fixed: set[int] = set()
         while True:
             captured = capture(function, form, leaves, fixed, strict=strict)
-            self.executable = Executable(captured, backend)
+            with PREPARING:
+                self.executable = Executable(captured, backend)
             if not (aliased := self.executable.aliased(leaves)):
                 break
             fixed |= aliased
@@ -35,6 +38,8 @@ class Version:
         )
         self._standing = _standing(leaves) if captured.assigns and self.takes_tensors else None
         self._fixed = [(at, leaves[at]) for at in fixed]  # the arguments that cannot vary
+        draws = any(use.tensor is current_counter() for use in captured.run.captured)
+        self._counter = current_counter() if draws else None  # `random.seeded` brings another
 
     @property
     def can_repeat(self) -> bool:
@@ -48,6 +53,8 @@ class Version:
             ):
                 return False
         if self.takes_tensors and self.executable.aliased(leaves):
+            return False
+        if self._counter is not None and self._counter is not current_counter():
             return False
         if self._standing and self._standing != _standing(leaves):
             return False

@@ -94,7 +94,11 @@ def outcome(source, changes, mode):
             assert_same(state_of(net), before, source)
             return numbers, error
         except RuntimeError as error:
-            assert "write `y = x" in str(error) or ".assign(" in str(error) or ".detach()" in str(error)
+            assert (
+                "write `y = x" in str(error)
+                or ".assign(" in str(error)
+                or ".detach()" in str(error)
+            )
             return numbers, error
         numbers += [autograd.as_tensor(output).detach().numpy(), x.numpy(), *state_of(net)]
         with contextlib.suppress(RuntimeError):  # the buffer may have become part of a graph

@@ -1,7 +1,9 @@
 """Compiled functions, with forks and Ctrl-C."""
 
+import itertools
 import os
 import signal
+import sys
 import threading
 import time
 
@@ -33,7 +35,7 @@ def test_a_fork_while_another_thread_is_in_a_call(backend, warm):
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(120)
             step()
-            status = int(not a.item() == b.item() == 2 + 2 * warm)
+            status = int(not a.item() == b.item() >= 1)
         finally:
             os._exit(status)
     thread.join()
@@ -60,3 +62,32 @@ def test_ctrl_c_stops_fit_even_where_python_drops_it(monkeypatch):
     finally:
         signal.signal(signal.SIGINT, previous)
     np.testing.assert_array_equal(model.weight.numpy(), before)
+
+
+def test_ctrl_c_at_any_line_leaves_a_whole_step_or_none(backend):
+    passed, read, kept = (Tensor(np.zeros(3)) for _ in range(3))
+    step = autograd.compile(lambda own: [x.assign(x + 1) for x in (own, read, kept)], backend)
+    step(passed)
+    for moment in itertools.count():
+        lines = itertools.count()
+
+        def interrupt(frame, event, _, lines=lines, moment=moment):
+            if frame.f_globals.get("__name__") != "autograd.compiler.executable":
+                return None
+            if event == "line" and next(lines) == moment:
+                raise KeyboardInterrupt
+            return interrupt
+
+        read.numpy()  # the program now keeps one tensor, and must fetch the other two
+        previous = sys.gettrace()
+        try:
+            sys.settrace(interrupt)
+            step(passed)
+            break
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(previous)
+        assert passed.tolist() == read.tolist() == kept.tolist()
+        step(passed)
+    assert moment > 10

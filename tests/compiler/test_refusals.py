@@ -270,3 +270,47 @@ def test_indexing_an_array_with_a_tensor_says_to_wrap_the_array():
     with pytest.raises(CompileError, match=r"Tensor\(array\)\[index\]") as error:
         compiled(lambda index: X[index])(np.array([0, 2]))
     assert "cannot read" not in str(error.value)
+
+
+def test_a_switch_is_set_on_every_layer_and_on_every_call():
+    model = nn.MLP([3, 2, 1])
+    evaluate = compiled(lambda x: model.eval()(x))
+    for _ in range(3):
+        model.train()
+        evaluate(X)
+        assert not any(layer.training for layer in model.modules())
+
+
+def test_only_a_program_that_draws_depends_on_the_random_stream():
+    plain, noisy = compiled(lambda x: -x), compiled(lambda x: x + autograd.random.normal(3))
+    programs = set()
+    for seed in range(3):
+        with autograd.random.seeded(seed):
+            plain(X)
+            found = noisy(X)
+        with autograd.random.seeded(seed):
+            assert_allclose(found, X + autograd.random.normal(3))
+        programs.add(id(plain.program))
+    assert len(programs) == 1
+
+
+def test_recording_never_sees_stale_tensors():
+    model = nn.MLP([3, 2, 1])
+    fast = compiled(model, fallback=True)
+    fast(X)
+    for k in (2, 3):
+        with nn.record(model) as outputs:
+            fast(k * X)
+        assert_allclose(outputs["0"].detach(), model[0](k * X).detach())
+
+
+def test_an_operator_changes_a_tensor_argument_just_when_eager_mode_does(run):
+    @run
+    def doubled(x):
+        x *= 2
+        return x + 0
+
+    for _ in range(2):
+        made, computed = Tensor(X), Tensor(X) + 0
+        assert_array_equal([doubled(made), doubled(computed)], [2 * X, 2 * X])
+        assert_array_equal([made, computed], [2 * X, X])

@@ -87,7 +87,11 @@ class _Attempt:
 
     def capture(self) -> Capture:
         opening = first = last = self._trace(self.states[0], is_first=True)
-        if first.changed and not first.state.leads_outside and all(map(_is_our_flag, first.changed)):
+        if (
+            first.changed
+            and not first.state.leads_outside
+            and all(map(_is_our_flag, first.changed))
+        ):
             first = last = first._replace(state=state_of(self.roots), changed=[])
         elif first.changed or first.state.leads_outside:
             last = self._trace_again()

@@ -66,7 +66,20 @@ def _names_in(kind: type) -> set[str]:
         function = getattr(member, "fget", member)
         if isinstance(function, FunctionType):
             names.update(*[code.co_names for code in _nested(function.__code__)])
-    return {name for name in names if not name.startswith("__")}
+    # A switch matters only where something else reads it: `training` to dropout, but not to relu.
+    return {x for x in names if not (x.startswith("__") or is_switch(vars(kind).get(x)))}
+
+
+@functools.lru_cache(maxsize=256)
+def ways_to_reach(kind: type, name: str) -> set[str]:
+    """The name and, for a switch, the methods that set it: `training`, `train` and `eval`."""
+    names = {name}
+    for base in kind.__mro__:
+        if is_switch(vars(base).get(name)):
+            methods = {key: x.__code__ for key, x in vars(base).items() if type(x) is FunctionType}
+            for _ in range(2):
+                names |= {key for key, code in methods.items() if names & set(code.co_names)}
+    return names
 
 
 @functools.lru_cache(maxsize=256)

@@ -164,7 +164,8 @@ def visit_attributes(state: State, thing: Any, source: Source) -> None:
             state.follow(place, thing, name, Source(name, None, source.depth))
         elif is_opaque and not name.startswith("__"):
             state.follow(place, thing, name, source._replace(depth=source.depth + 1))
-        state.offer(place, thing, name, by_any_name=is_data)
+        for alias in classes.ways_to_reach(kind, name) if place is Field else (name,):
+            state.offer(alias, (place, thing, name), by_any_name=is_data)
 
 
 def _visit_class(state: State, kind: type, source: Source, *, is_called: bool) -> None:
@@ -194,7 +195,7 @@ def _visit_class(state: State, kind: type, source: Source, *, is_called: bool) -
             if is_used:
                 state.follow(Attribute, base, name, Source(name))
             if name not in classes.BUILDING:
-                state.offer(Attribute, base, name, by_any_name=origin is Origin.USER)
+                state.offer(name, (Attribute, base, name), by_any_name=origin is Origin.USER)
 
 
 def _note_names(state: State, owner: Any, source: Source) -> None:

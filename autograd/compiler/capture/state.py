@@ -1,7 +1,7 @@
 """The Python state that a function can reach: its places, and what the code does with each."""
 
 from collections import defaultdict, deque
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from autograd.compiler.capture.naming import Line, Use
 from autograd.compiler.capture.places import (
@@ -17,6 +17,7 @@ from autograd.errors import CompileError
 from autograd.interop.origins import describe_line
 
 P = TypeVar("P", bound=Place)
+_Address: TypeAlias = tuple[type[Variable], Any, str]
 GROWING = (list, deque, set)
 # Code that names one of these may read an attribute whose name it does not spell out.
 _READ_ANY_ATTRIBUTE = {
@@ -51,7 +52,7 @@ class State:
         self.queue: deque[tuple[Any, Source]] = deque()  # objects that are yet to be looked into
         self._seen: dict[tuple[int, Any], Any] = {}  # holds the objects, so ids stay theirs
         self._reads_any = False
-        self._offered: dict[str, list[tuple[type[Variable], Any, bool]]] = defaultdict(list)
+        self._offered: dict[str, list[tuple[_Address, bool]]] = defaultdict(list)
 
     def changes(self) -> list[Place]:
         """The places that no longer hold what they did."""
@@ -100,27 +101,27 @@ class State:
             place.is_read = True
             self.queue.append((place.value, source))
 
-    def offer(self, kind: type[Variable], owner: Any, name: str, *, by_any_name: bool) -> None:
-        """Follow this attribute if some code names it, now or later."""
+    def offer(self, name: str, attribute: _Address, *, by_any_name: bool) -> None:
+        """Follow the attribute if some code uses this name, now or later."""
         by_any_name &= not name.startswith("__")
-        self._offered[name].append((kind, owner, by_any_name))
+        self._offered[name].append((attribute, by_any_name))
         for use, line in self.uses.get(name, {}).items():
-            self.follow(kind, owner, name, Source(name, line), use)
+            self.follow(*attribute, Source(name, line), use)
         if by_any_name and self._reads_any:
-            self.follow(kind, owner, name, Source(name))
+            self.follow(*attribute, Source(name))
 
     def add_use(self, name: str, use: Use, line: Line | None) -> None:
         uses = self.uses.setdefault(name, {})
         if use not in uses:
             uses[use] = line
-            for kind, owner, _ in self._offered.get(name, ()):
-                self.follow(kind, owner, name, Source(name, line), use)
+            for attribute, _ in self._offered.get(name, ()):
+                self.follow(*attribute, Source(name, line), use)
         if name in _READ_ANY_ATTRIBUTE and not self._reads_any:
             self._reads_any = True
-            for attribute, offers in self._offered.items():
-                for kind, owner, by_any_name in offers:
+            for other, offers in self._offered.items():
+                for attribute, by_any_name in offers:
                     if by_any_name:
-                        self.follow(kind, owner, attribute, Source(attribute, line))
+                        self.follow(*attribute, Source(other, line))
 
     def may_read(self, name: str) -> bool:
         return self._reads_any or Use.READ in self.uses.get(name, ())
