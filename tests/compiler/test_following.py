@@ -307,6 +307,12 @@ def containers():
 
 
 @case
+def length_of_a_long_list():
+    data = [0.0] * 300_000
+    return lambda: 1 + len(data) % 2, data.pop
+
+
+@case
 def order_of_a_dict():
     table = {"a": 1.0, "b": 2.0}
     return lambda: next(iter(table.values())), lambda: table.update(a=table.pop("a"))

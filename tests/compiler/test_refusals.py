@@ -66,18 +66,24 @@ def changing():
         calls[phase] += 1
         return x
 
+    def swapping(x):
+        pair.front, pair.back = pair.back, pair.front
+        return x
+
     def looping(x):
         for step in steps:
             return x * (step > 100)
 
     model = Running()
-    mean = model.mean
+    mean, pair = model.mean, SimpleNamespace(front=Tensor(0.0), back=Tensor(0.0))
+    front = pair.front
     return {
         "`mean`": (model, lambda: model.mean is mean),
         "`history`": (model.recording, lambda: model.history == {"loss": []}),
         "`seen`": (model.warming_up, lambda: model.seen == 0),
         "`shift`": (model.starting, lambda: "shift" not in vars(model)),
         "`box`": (model.boxing, lambda: "box" not in vars(model)),
+        r"`pair\.(front|back)`": (swapping, lambda: pair.front is front),
         "`calls`": (by_phase, lambda: not calls),
         "`steps`": (looping, lambda: next(steps) == 0),
         "`stream`": (lambda x: x * next(stream), lambda: next(stream) == 0),

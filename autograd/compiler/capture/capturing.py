@@ -123,7 +123,7 @@ class _Attempt:
         self.states.append(state_of(self.roots))
         trial = self._trace(self.states[-1], is_first=False)
         others = [place for place in trial.changed if place not in trial.kept]
-        changes.refuse_lasting_changes(others, strict=self.strict)
+        changes.refuse_lasting_changes(others, trial.state, strict=self.strict)
         return trial
 
     def _trace(self, state: State, *, is_first: bool) -> _Trial:

@@ -8,7 +8,7 @@ import numpy as np
 
 from autograd.compiler.capture.arguments import flatten, objects_in
 from autograd.compiler.capture.places import Contents, Dice, Place, Variable
-from autograd.compiler.capture.state import refusal
+from autograd.compiler.capture.state import State, refusal
 from autograd.mode import current_mode
 from autograd.tensor import Tensor
 
@@ -56,7 +56,7 @@ def _holds_a_result(value: Any) -> bool:
     return False
 
 
-def refuse_lasting_changes(changes: list[Place], *, strict: bool) -> None:
+def refuse_lasting_changes(changes: list[Place], before: State, *, strict: bool) -> None:
     """Judge what a second run changed, and so every later one would."""
     for place in changes:
         if isinstance(place, Dice):
@@ -67,7 +67,7 @@ def refuse_lasting_changes(changes: list[Place], *, strict: bool) -> None:
     for place in changes:
         if place.source.depth:  # a library's bookkeeping, such as a progress bar's count
             continue
-        if isinstance(place, Variable) and _are_equal(place.now(), place.value):
+        if isinstance(place, Variable) and _is_made_again(place, before):
             place.put(place.value)  # it makes the same constant each time
         elif place.is_read:
             raise refusal("changes and reads {} on each call", place.source, USE_A_TENSOR)
@@ -75,10 +75,12 @@ def refuse_lasting_changes(changes: list[Place], *, strict: bool) -> None:
             raise refusal("changes {} on each call", place.source, "")
 
 
-def _are_equal(first: Any, second: Any) -> bool:
-    leaves: list[Any] = []
-    others: list[Any] = []
-    return flatten(first, leaves) == flatten(second, others) and have_equal_numbers(leaves, others)
+def _is_made_again(place: Variable, before: State) -> bool:
+    """Whether it holds a new copy of what it held. Two buffers that swap may merely be equal."""
+    new: list[Any] = []
+    old: list[Any] = []
+    is_alike = flatten(place.now(), new) == flatten(place.value, old)
+    return is_alike and have_equal_numbers(new, old) and not any(map(before.has_met, new))
 
 
 def have_equal_numbers(firsts: list[Any], seconds: list[Any]) -> bool:

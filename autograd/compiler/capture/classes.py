@@ -4,19 +4,24 @@ import functools
 import itertools
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from autograd.compiler.capture.places import class_member
 from autograd.interop import trees
 from autograd.interop.origins import Origin, origin_of
 from autograd.tensor import Tensor
 
+F = TypeVar("F", bound=Callable[..., Any])
 BUILDING = {"__new__", "__init__", "__post_init__"}  # these run only if the class is called
 _IDLE = {"__init_subclass__", "__annotate_func__", "__annotate__", "__del__", *BUILDING}
 _WRITTEN_IN_C = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE, which no `class` statement sets
+
+
+def _remembered(function: F) -> F:
+    return cast(F, functools.lru_cache(maxsize=256)(function))
 
 
 def origin_of_class(kind: type) -> Origin:
@@ -40,7 +45,7 @@ def is_ours(thing: Any) -> bool:
     return _derives_from_ours(type(thing))
 
 
-@functools.lru_cache(maxsize=256)
+@_remembered
 def _derives_from_ours(kind: type) -> bool:
     return any(origin_of(base.__module__) is Origin.OURS for base in kind.__mro__)
 
@@ -70,7 +75,7 @@ def _names_in(kind: type) -> set[str]:
     return {x for x in names if not (x.startswith("__") or is_switch(vars(kind).get(x)))}
 
 
-@functools.lru_cache(maxsize=256)
+@_remembered
 def ways_to_reach(kind: type, name: str) -> set[str]:
     """The name and, for a switch, the methods that set it: `training`, `train` and `eval`."""
     names = {name}
@@ -82,7 +87,7 @@ def ways_to_reach(kind: type, name: str) -> set[str]:
     return names
 
 
-@functools.lru_cache(maxsize=256)
+@_remembered
 def context_of(kind: type) -> dict[str, ContextVar[Any]]:
     """The context variables that a call of one of our own objects reads."""
     call = vars(kind).get("__call__")
@@ -98,7 +103,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-@functools.lru_cache(maxsize=256)
+@_remembered
 def fields_of(kind: type) -> list[str]:
     """The attributes that descriptors keep for its instances, and that are quick to read."""
     return [
@@ -111,7 +116,7 @@ def fields_of(kind: type) -> list[str]:
     ]
 
 
-@functools.lru_cache(maxsize=256)
+@_remembered
 def names_we_use(kind: type) -> frozenset[str]:
     """The attributes that our own classes among its bases declare, set or read."""
     ours = [base for base in kind.__mro__ if origin_of(base.__module__) is Origin.OURS]
@@ -129,7 +134,7 @@ def is_model_part(value: Any) -> bool:
     )
 
 
-@functools.lru_cache(maxsize=256)
+@_remembered
 def depth_of_use(kind: type) -> int:
     """How many objects deep a library's methods are taken to read, starting from one of these."""
     if any(origin_of(base.__module__) is Origin.LIBRARY for base in kind.__mro__):

@@ -17,6 +17,7 @@ from autograd.compiler.capture.places import (
     Dice,
     Field,
     Item,
+    Length,
     Source,
     Variable,
     class_member,
@@ -48,7 +49,7 @@ def state_of(roots: list[Any]) -> State:
             )
     if state.leads_outside:  # a library may draw from the generators that everyone shares
         for draw in (np.random.random, random.random):
-            state.note(Dice, draw.__self__, None, Source("np.random or random"))  # type: ignore[union-attr]
+            state.note(Dice, draw.__self__, None, Source("np.random or random"))  # type: ignore[attr-defined]
     return state
 
 
@@ -121,15 +122,19 @@ def _follow_path(
     source, use = Source(mention.variable, line), mention.use
     for is_attribute, step in mention.path:
         value = kind(owner, key).value
+        further: type[Variable] | None
         if type(value) is np.ndarray and is_attribute and step in _LAYOUT:
             further, step = Field, _LAYOUT[step]
+        elif type(value) in (list, tuple, dict) and is_attribute and step == "__len__":
+            further = Length
         elif (further := _place_in(value, step, is_attribute=is_attribute)) is None:
             is_adding = use is Use.ADD and type(value) in GROWING
             use = use if is_adding else Use.READ
             break
         state.note(kind, owner, key, source)
         label = f"{source.label}.{step}" if is_attribute else f"{source.label}[{step!r}]"
-        kind, owner, key, source = further, value, step, Source(label, line)
+        kind, owner, key = further, value, step
+        source = source if step == "__len__" else Source(label, line)
     else:
         use = Use.READ if use is Use.ADD else use  # `np.add` is no list's method
     _reach_by_name(state, kind(owner, key).value, line)
@@ -142,7 +147,7 @@ def _place_in(value: Any, key: Any, *, is_attribute: bool) -> type[Variable] | N
     if not is_attribute:
         if kind is dict or (kind is list and type(key) is int):
             return Item
-        is_plain = issubclass(kind, dict) and kind.__getitem__ is dict.__getitem__  # type: ignore[attr-defined]
+        is_plain = issubclass(kind, dict) and kind.__getitem__ is dict.__getitem__
         return Item if is_plain and dict.__contains__(value, key) else None
     if kind is ModuleType and origin_of(value.__name__) is not Origin.USER:
         with contextlib.suppress(Exception):

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from autograd.compiler.capture.places import Contents, Dice, Place, Variable
-from autograd.tensor import Tensor, next_serial
+from autograd.mode import next_serial
+from autograd.tensor import Tensor
 
 _MANY = 200  # items in all, from which lists are compared in one go
 

@@ -153,6 +153,16 @@ class Field(Variable):
         return f"{name(self.owner)}.{self.key}"
 
 
+class Length(Variable):
+    """All that `len(data)` depends on."""
+
+    def now(self) -> Any:
+        return len(self.owner)
+
+    def shortcut(self, name: Namer) -> str | None:
+        return f"len({name(self.owner)}) == {self.value}"
+
+
 class Referent(Variable):
     """What a context variable or a weak reference stands for."""
 
@@ -222,7 +232,7 @@ class Contents(Place):
             owner.update(dict(zip(value[:half], value[half:], strict=True)))  # type: ignore[attr-defined]
         elif hasattr(owner, "clear"):
             owner.clear()
-            (owner.update if isinstance(owner, set) else owner.extend)(value)  # type: ignore[union-attr]
+            (owner.update if isinstance(owner, set) else owner.extend)(value)
 
     def shortcut(self, name: Namer) -> str | None:
         owner, count = name(self.owner), len(self.value)

@@ -9,6 +9,7 @@ from autograd.compiler.capture.places import (
     Contents,
     Dice,
     Field,
+    Numbers,
     Place,
     Source,
     Variable,
@@ -76,6 +77,9 @@ class State:
         count = len(self._seen)
         self._seen[id(thing), role] = thing
         return len(self._seen) > count
+
+    def has_met(self, array: Any) -> bool:
+        return id(array) in self.identities or (Numbers, id(array), None) in self.places
 
     def note(self, kind: type[P], owner: Any, key: Any, source: Source, use: Use = Use.READ) -> P:
         """Remember what a place holds."""

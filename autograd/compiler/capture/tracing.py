@@ -195,8 +195,7 @@ class Trace(Interpreter):
             raise CompileError("a compiled function cannot hand its tensors to another thread")
         with LOCK:
             if tensor._keeper is self:
-                if type(tensor) is Number:
-                    tensor.__class__ = Tensor
+                tensor.__class__ = Tensor if type(tensor) is Number else type(tensor)
                 value, name, is_result = tensor._own_value, tensor.name, tensor._is_result
                 self.left_state_behind |= type(value) is Tracer
                 requires_grad = tensor._own_requires_grad and tensor.is_leaf
