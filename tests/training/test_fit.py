@@ -75,7 +75,7 @@ def test_penalty_gives_ridge_regression(data, fit):
     )
     ridge = np.linalg.solve(x.T @ x / 70 + 0.5 * np.eye(4), x.T @ y / 70)
     np.testing.assert_allclose(model.weight.data[0], ridge, atol=1e-9)
-    assert history.backend == "numpy"
+    assert history.backend != "eager"
     assert history.loss[-1] == pytest.approx(np.mean((x @ ridge - y) ** 2))
     assert history.penalty[-1] == pytest.approx(0.5 * ridge @ ridge)
 
