@@ -88,7 +88,7 @@ def is_turned(b: View, columns: list[int]) -> bool:
 def _tile(processor: Processor, dtype: DType, rows: int, columns: int, overlaps: bool) -> Product:
     """The tile whose sums fill the registers, with the least work wasted past the edges."""
     lanes = processor.lanes(dtype.itemsize, columns)
-    shapes = [(8, 3), (6, 4), (8, 2)] if processor.registers == 32 else [(4, 3), (6, 2)]
+    shapes = [(8, 3), (6, 4), (8, 2)] if processor.registers == 32 else [(6, 2), (4, 2)]
     if rows >= 32:
         rows = min(rows // 2, 64)  # about what one thread gets at a time
 
