@@ -13,8 +13,9 @@ from nn.data import Array
 from nn.layers.containers import Sequential
 from nn.layers.linear import Linear
 from nn.layers.normalization import BatchNorm1d
-from nn.module import Module, Parameter
-from nn.training.prediction import evaluating, predict, refuse_unless_module
+from nn.module import Module, Parameter, evaluating
+from nn.training.prediction import predict
+from nn.training.suiting import refuse_unless_module
 
 
 def prune(model: Module, x: Any, *, keep: float | Sequence[float]) -> Any:

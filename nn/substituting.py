@@ -11,7 +11,7 @@ from autograd import ShapeError, Tensor, as_tensor
 from nn.module import Module, Parameter, observing
 from nn.module.members import Member, is_parameter
 from nn.module.state import listed, named_state
-from nn.module.twins import twin_of as twin_of
+from nn.module.twins import twin_of
 
 
 def functional_call(

@@ -27,8 +27,8 @@ from nn.layers.cells import Recurrence
 from nn.layers.dropout import Dropout
 from nn.layers.transformer import TransformerEncoderLayer
 from nn.module import Module, Parameter
+from nn.module.twins import twin_of
 from nn.recording import record
-from nn.substituting import twin_of
 
 Loss = Callable[..., Tensor]
 

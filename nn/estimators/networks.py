@@ -16,8 +16,8 @@ from nn.layers.common import whole_number
 from nn.layers.containers import Residual, Sequential
 from nn.layers.linear import Linear
 from nn.mlp import MLP
-from nn.module import Parameter
-from nn.training.prediction import evaluating, predict
+from nn.module import Parameter, evaluating
+from nn.training.prediction import predict
 
 _SPARSE_ROWS_AT_ONCE = 4096
 

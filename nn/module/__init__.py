@@ -2,12 +2,14 @@
 
 `base` has the class. `members` is the search, which `contents` takes into other objects, and
 `reading` tells it the state that `forward` keeps from mere results. `state` loads values, `modes`
-holds what differs from thread to thread, and `twins` makes cheap copies.
+holds what differs from thread to thread, `twins` makes cheap copies, and `evaluation` runs a model
+in evaluation mode without changing it.
 """
 
 from nn.module.base import Listing as Listing
 from nn.module.base import Module
-from nn.module.modes import evaluating, in_evaluation_mode, observing
+from nn.module.evaluation import evaluating
+from nn.module.modes import observing
 from nn.module.parameter import Parameter
 
-__all__ = ["Module", "Parameter", "evaluating", "in_evaluation_mode", "observing"]
+__all__ = ["Module", "Parameter", "evaluating", "observing"]

@@ -42,12 +42,9 @@ class Module(Owner):
     6.0
     """
 
-    __slots__ = ("__dict__", "__weakref__", "_predictor")
-
     setting_names: ClassVar[tuple[str, ...]] = ()  # attributes that `print` shows
     _empty_at_first: tuple[str, ...] = ()  # containers that `forward` may be going to fill
     _columns: dict[str, list[str]] | None = None  # the names of the columns that `fit` was given
-    _predictor: Any  # what `predict` has compiled; no part of a copy or a pickle
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         module = super().__new__(cls)
@@ -71,14 +68,6 @@ class Module(Owner):
         for observer in observers.get():
             observer(self, output)
         return output
-
-    def __getstate__(self) -> Any:
-        state = super().__getstate__()
-        if not isinstance(state, tuple):
-            return state
-        fields, slots = state
-        slots.pop("_predictor", None)
-        return state if slots else fields
 
     # Telling what `forward` stores from what the module was made with.
 
@@ -157,7 +146,9 @@ class Module(Owner):
     def training(self) -> bool:
         """Whether dropout is on, and so on. In a thread that runs `predict`, it reads False."""
         exceptions = still_training.get()
-        return self.__dict__["training"] if exceptions is None else id(self) in exceptions
+        if exceptions is None:
+            return self.__dict__.get("training", True)  # type: ignore[no-any-return]
+        return id(self) in exceptions
 
     @training.setter
     def training(self, mode: bool) -> None:
@@ -176,9 +167,6 @@ class Module(Owner):
     def eval(self) -> Self:
         """Switch dropout off, and have batch normalization use its running statistics."""
         return self.train(False)
-
-    def _has_own_train(self) -> bool:
-        return type(self).train is not Module.train
 
     def zero_grad(self) -> None:
         """Forget the parameters' gradients."""

@@ -19,12 +19,18 @@ _PLAIN = Route.PLAIN
 class Owner:
     """What the search needs of a module."""
 
-    __slots__ = ()
     _left_by_forward: frozenset[str] = frozenset()  # attributes that `forward` was first to fill
     _stand_ins: frozenset[int] = frozenset()  # ids of tensors in a parameter's place, in a twin
 
     def _attributes(self) -> Iterable[tuple[str, Any]]:
-        return vars(self).items()
+        return [*vars(self).items(), *[(str(key), item) for key, item in own_items(self)]]
+
+
+def own_items(module: object) -> Iterable[tuple[Any, Any]]:
+    """The items of a module that is also a list or a dict."""
+    if isinstance(module, dict):
+        return module.items()
+    return enumerate(module) if isinstance(module, list) else ()
 
 
 @dataclass(slots=True)

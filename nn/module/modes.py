@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import autograd
-
 if TYPE_CHECKING:
     from nn.module.base import Module
 
@@ -27,22 +25,3 @@ def observing(observer: Observer) -> Iterator[None]:
         yield
     finally:
         observers.reset(token)
-
-
-@contextmanager
-def in_evaluation_mode(model: Module) -> Iterator[None]:
-    """Layers evaluate in this thread or task. No flag is written, so other threads see nothing."""
-    token = still_training.set({})
-    try:
-        if model._has_own_train():  # it may keep a layer training, as Monte Carlo dropout does
-            model.train(False)
-        yield
-    finally:
-        still_training.reset(token)
-
-
-@contextmanager
-def evaluating(model: Module) -> Iterator[None]:
-    """Evaluation mode and no graph, for the length of a `with` block."""
-    with in_evaluation_mode(model), autograd.no_grad():
-        yield

@@ -39,6 +39,14 @@ def names_written(kind: type) -> set[str]:
 
 
 @cached
+def names_in_class(kind: type) -> set[str]:
+    """The attributes and globals that any method names, apart from those of `Module` itself."""
+    bases = (base for base in kind.__mro__ if not base.__module__.startswith(f"{__package__}."))
+    codes = (code for base in bases for method in vars(base) for code in _codes(base, method)[:1])
+    return {name for code in codes for part in _with_inner(code) for name in part.co_names}
+
+
+@cached
 def globals_read(code: CodeType) -> tuple[str, ...]:
     """The global variables that a function reads."""
     steps = (step for part in _with_inner(code) for step in _steps(part))

@@ -21,7 +21,7 @@ from nn.module.contents import (
     is_from_library,
     slots,
 )
-from nn.module.members import MOST_OBJECTS_DEEP, class_attributes, is_parameter, walk
+from nn.module.members import MOST_OBJECTS_DEEP, class_attributes, is_parameter, own_items, walk
 from nn.module.parameter import Parameter
 
 M = TypeVar("M", bound=Module)
@@ -34,18 +34,27 @@ def fresh_leaf(tensor: Tensor) -> Tensor:
     return kind(tensor.detach(), wanted, name=tensor.name, dtype=tensor.dtype)
 
 
-def twin_of(model: M, replace: Callable[[Tensor], Tensor] = fresh_leaf) -> tuple[M, dict[int, Any]]:
-    """A twin with `replace(tensor)` for each of its tensors, and the copies by original id."""
+def twin_of(
+    model: M, replace: Callable[[Tensor], Tensor] = fresh_leaf, *, share_logs: bool = False
+) -> tuple[M, dict[int, Any]]:
+    """A twin with `replace(tensor)` for each of its tensors, and the copies by original id.
+
+    With `share_logs`, what the twin's `forward` appends to a list goes to the model's own list.
+    """
     found = walk(model)
     modules: list[Module] = [model, *[x.thing for x in found if isinstance(x.thing, Module)]]
     tensors = [x for x in found if isinstance(x.thing, Tensor)]
     copies: dict[int, Any] = {id(x.thing): replace(x.thing) for x in tensors}
-    copies |= {id(module): object.__new__(type(module)) for module in modules}
+    copies |= {id(module): _blank(module) for module in modules}
     stand_ins = frozenset(id(copies[id(x.thing)]) for x in tensors if is_parameter(x))
     fields = [_fields(module) for module in modules]
-    copier = _Copier(copies, [value for each in fields for value in each.values()])
+    values = [value for each in fields for value in each.values()]
+    values += [item for module in modules for _, item in own_items(module)]
+    copier = _Copier(copies, values, copy_logs=not share_logs)
     for module, attributes in zip(modules, fields, strict=True):
         twin = copies[id(module)]
+        for key, item in own_items(module):
+            twin[key] = copier.copy(item)
         vars(twin).update({name: copier.copy(value) for name, value in attributes.items()})
         vars(twin)["_stand_ins"] = stand_ins
         for name, _ in slots(module):
@@ -53,21 +62,25 @@ def twin_of(model: M, replace: Callable[[Tensor], Tensor] = fresh_leaf) -> tuple
     return copies[id(model)], copies
 
 
+def _blank(module: Any) -> Any:
+    return copy.copy(module) if isinstance(module, list | dict) else object.__new__(type(module))
+
+
 def _fields(module: Module) -> dict[str, Any]:
     """A module's attributes, apart from the programs of its compiled methods."""
-    own = {name: x for name, x in vars(module).items() if not name.startswith("__compiled")}
+    own = {name: x for name, x in [*vars(module).items()] if not name.startswith("__compiled")}
     return own | dict(slots(module)) | dict(class_attributes(module))
 
 
 class _Copier:
     """Copies what leads to one of the `copies`, and the containers that `forward` might add to."""
 
-    def __init__(self, copies: dict[int, Any], values: list[Any]) -> None:
+    def __init__(self, copies: dict[int, Any], values: list[Any], *, copy_logs: bool) -> None:
         self._made = dict(copies)
         self._to_copy: set[int] = set()
         seen: dict[int, Any] = {}  # it keeps them alive, so that their ids stay theirs
         parents = defaultdict(list)
-        pending = deque((value, 0, True, False) for value in values if type(value) not in ATOMS)
+        pending = deque((x, 0, copy_logs, False) for x in values if type(x) not in ATOMS)
         while pending:
             thing, depth, is_log, in_library = pending.popleft()
             if isinstance(thing, Module | Tensor) or id(thing) in seen:
@@ -84,7 +97,7 @@ class _Copier:
             for item in (part for pair in items for part in pair if type(part) not in ATOMS):
                 parents[id(item)].append(id(thing))
                 pending.append((item, depth + 1, holds_logs, in_library or is_library))
-        queue = [*copies, *self._to_copy]
+        queue = [*(key for key, x in copies.items() if id(x) != key), *self._to_copy]
         while queue:
             fresh = set(parents[queue.pop()]) - self._to_copy
             self._to_copy |= fresh

@@ -16,7 +16,7 @@ from nn.layers.containers import Sequential
 from nn.module import Module, Parameter
 from nn.module.contents import ATOMS
 from nn.module.members import holds_state, walk
-from nn.module.reading import cached, names_used, names_written
+from nn.module.reading import cached, names_in_class, names_used, names_written
 from nn.module.state import named_state
 from nn.saving.values import encode
 
@@ -66,10 +66,10 @@ def describe(model: Module) -> dict[str, Entry]:
     record = outline(model)
     for path, layer in layers:
         if is_ours(type(layer)):
-            own = _names_in_class(type(layer))  # and not whatever else a user has hung on it
+            own = {"training", *names_in_class(type(layer))}  # and not what a user has hung on it
             record[path]["attributes"] = {
                 name: encode(value, refer)
-                for name, value in vars(layer).items()
+                for name, value in [*vars(layer).items()]
                 if name in own or value is None or callable(value) or holds_state(value)
             }
     return record
@@ -123,15 +123,6 @@ def _is_plain(value: Any) -> bool:
 def _arguments(kind: type) -> list[str]:
     """What the constructor of the nearest built-in class takes."""
     return list(inspect.signature(next(filter(is_ours, kind.__mro__))).parameters)
-
-
-@cached
-def _names_in_class(kind: type) -> set[str]:
-    members = (
-        x for base in kind.__mro__ if not issubclass(Module, base) for x in vars(base).values()
-    )
-    functions = filter(inspect.isfunction, (getattr(x, "fget", x) for x in members))
-    return {"training", *[name for function in functions for name in function.__code__.co_names]}
 
 
 def _functions(layer: Module) -> Iterator[tuple[str, Any]]:

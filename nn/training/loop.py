@@ -164,12 +164,13 @@ class Loop:
 
     def _measure_on(self, examples: Examples, prefix: str) -> None:
         step, y = self.stepper.step, examples.gather(examples.y)
-        with evaluating(step.model), np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):
             prediction = outputs(step.model, examples.x, examples.rows)
-            if prefix:
-                tensors = trees.map_leaves(lambda x: x if x is None else as_tensor(x), prediction)
-                weights = examples.weights
-                given = None if weights is None else as_tensor(examples.gather(weights))
+        if prefix:
+            tensors = trees.map_leaves(lambda x: x if x is None else as_tensor(x), prediction)
+            weights = examples.weights
+            given = None if weights is None else as_tensor(examples.gather(weights))
+            with evaluating(step.model), np.errstate(all="ignore"):
                 self.history.val_loss.append(step.loss_of(tensors, as_tensor(y), given).item())
         if self.metrics and isinstance(prediction, np.ndarray):
             self._require_finite("outputs", not np.isnan(prediction).any())

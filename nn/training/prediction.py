@@ -17,10 +17,8 @@ from nn.data import (
 )
 from nn.layers.common import whole_number
 from nn.module import Module
-from nn.module import evaluating as evaluating
 from nn.training.predictor import Predictor, Run, eagerly, predictor_of
-from nn.training.suiting import inputs_for, refuse_unknown_columns
-from nn.training.suiting import refuse_unless_module as refuse_unless_module
+from nn.training.suiting import inputs_for, refuse_unknown_columns, refuse_unless_module
 
 # Images and sequences grow many times over inside a model, so fewer of them go at once.
 _NARROW_TABLE_ROWS, _TABLE_ROWS, _TOKEN_ROWS, _OTHER_ROWS = 5000, 1000, 500, 64

@@ -6,7 +6,8 @@ from typing import Any, TypeAlias
 
 import autograd
 from nn.data import call_with
-from nn.module import Module, evaluating
+from nn.module import Module
+from nn.module.evaluation import evaluated
 from nn.module.modes import observers
 
 Run: TypeAlias = Callable[[Any], Any]
@@ -16,12 +17,14 @@ BATCHES_BEFORE_COMPILING = 20
 _MOST_SHAPES = 8  # that get a program; further ones run eagerly
 _MOST_SHAPES_COUNTED = 1000
 _MOST_PARAMETERS = 4_000_000  # since each program holds a copy of them
+# Named as the programs of a compiled method are, which twins and `compile` pass over.
+_ATTRIBUTE = "__compiled_predict"
 
 
 def eagerly(model: Module) -> Run:
     def run(batch: Any) -> Any:
-        with evaluating(model):
-            return call_with(model, batch)
+        with evaluated(model) as runner:
+            return call_with(runner, batch)
 
     return run
 
@@ -29,10 +32,14 @@ def eagerly(model: Module) -> Run:
 class Predictor:
     """Kept on its model, so that the programs go when the model does."""
 
-    def __init__(self) -> None:
+    def __init__(self, model: Module) -> None:
+        self.model_id = id(model)
         self._compiled: Run | None = None
         self._seen: Counter[Any] = Counter()
         self._warm: dict[Any, Run | None] = {}
+
+    def __reduce__(self) -> Any:
+        return tuple, ()  # a pickle or a deep copy of the model starts afresh
 
     def choose(self, model: Module, batch: Any, batches: int) -> Run:
         """What is to run a batch like this one, in a call of `predict` with so many batches."""
@@ -58,8 +65,7 @@ class Predictor:
 
 
 def predictor_of(model: Module) -> Predictor:
-    try:  # not `getattr`: a wrapper's `__getattr__` would hand over that of the model inside
-        return object.__getattribute__(model, "_predictor")  # type: ignore[no-any-return]
-    except AttributeError:
-        object.__setattr__(model, "_predictor", predictor := Predictor())
-        return predictor
+    predictor: Predictor | None = vars(model).get(_ATTRIBUTE)
+    if not predictor or predictor.model_id != id(model):  # the model is new, or a copy
+        predictor = vars(model)[_ATTRIBUTE] = Predictor(model)
+    return predictor

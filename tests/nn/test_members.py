@@ -261,3 +261,36 @@ def test_a_loaded_model_carries_on_as_the_saved_one(lines):
     other.load_state_dict(model.state_dict())
     for x in -5.0, 3.0:
         assert other(Tensor(x)).item() == model(Tensor(x)).item()
+
+
+class Stack(nn.Module, list):
+    def __init__(self):
+        self.extend([nn.Linear(2, 2), nn.Dropout()])
+        self.head = nn.Linear(2, 1)
+
+    def forward(self, x):
+        return self.head(self[1](self[0](x)))
+
+
+class Named(dict, nn.Module):
+    def __init__(self):
+        self.update(first=nn.Linear(2, 2), second=nn.Dropout())
+        self.head = nn.Linear(2, 1)
+
+    def forward(self, x):
+        return self.head(self["second"](self["first"](x)))
+
+
+@pytest.mark.parametrize("backend", ["eager", "numpy"])
+@pytest.mark.parametrize(("kind", "key"), [(Stack, "0.weight"), (Named, "first.weight")])
+def test_a_module_may_be_a_list_or_a_dict_too(kind, key, backend, tmp_path):
+    model, other = kind(), kind()
+    before = model.state_dict()
+    nn.fit(model, X, X[:, 0], loss=nn.mse_loss, epochs=3, backend=backend, progress=False)
+    assert not np.array_equal(model.state_dict()[key], before[key])
+    expected = nn.predict(model, X)
+    found = nn.functional_call(other.eval(), dict(model.named_parameters()), X)
+    np.testing.assert_allclose(found.data, expected, atol=1e-6)
+    nn.save(model, tmp_path / "model")
+    nn.load(other, tmp_path / "model")
+    np.testing.assert_array_equal(nn.predict(other, X), expected)

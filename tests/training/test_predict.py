@@ -119,16 +119,17 @@ def test_a_warm_predict_follows_the_model_and_its_results_stay(data, fresh, fit)
     assert outputs["0"].shape == (3, 8)
 
 
-def test_a_warm_predict_leaves_nothing_on_the_model_and_keeps_no_hold_on_it(data, fresh):
+def test_a_warm_predict_stays_out_of_copies_of_the_model_and_keeps_no_hold_on_it(data, fresh):
     model, x = fresh(), data[0][:1]
-    before, fields = pickle.dumps(model), dict(vars(model))
+    before = pickle.dumps(model)
     found = warm(model, x)
-    assert (len(pickle.dumps(model)), vars(model)) == (len(before), fields)
+    assert len(pickle.dumps(model)) < len(before) + 100
+    np.testing.assert_allclose(nn.predict(pickle.loads(pickle.dumps(model)), x), found, atol=1e-6)
     twin = copy.copy(model)
     twin.layers = [*twin.layers, lambda x: -x]
     np.testing.assert_allclose(nn.predict(twin, x), -found, atol=1e-6)
     weight = weakref.ref(model[0].weight)
-    del model, twin, fields
+    del model, twin
     gc.collect()
     assert weight() is None
 
@@ -169,3 +170,91 @@ def test_a_wrapper_does_not_borrow_the_program_of_the_model_inside():
 
     inner = nn.Identity()
     assert warm(inner, [[1.0]]) == -nn.predict(Negated(inner), [[1.0]]) == 1
+
+
+class Branches(nn.Module):
+    def __init__(self):
+        self.branches = [nn.MLP([4, 8, 3], dropout=0.5, batch_norm=True) for _ in range(2)]
+
+    def forward(self, x):
+        with ThreadPoolExecutor(2) as pool:
+            first, second = pool.map(lambda branch: branch(2 * x), self.branches)
+        return first + second
+
+
+@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: nn.Sequential(lambda x: m(x))])
+def test_threads_that_forward_starts_evaluate_too(data, wrap, assert_same):
+    model = wrap(Branches())
+    before = model.state_dict()
+    for start in range(BATCHES_BEFORE_COMPILING + 4):
+        x = data[0][start : start + 5]
+        expected = model.eval()(x).data
+        np.testing.assert_allclose(nn.predict(model.train(), x), expected, atol=1e-5)
+    assert all(module.training for module in model.modules())
+    assert_same(model, before)
+
+
+def test_validation_evaluates_in_threads_that_forward_starts(data, fit):
+    model = Branches()
+    history = fit(model, *data, validation=data, epochs=1)
+    expected = nn.cross_entropy(model.eval()(data[0]), data[1]).item()
+    assert history.val_loss == [pytest.approx(expected, rel=1e-5)]
+
+
+def test_what_forward_keeps_reaches_a_model_with_dropout():
+    class Keeping(nn.Module):
+        def __init__(self):
+            self.dropout, self.calls, self.log = nn.Dropout(), 0, []
+            self.state = {"total": autograd.Tensor(0.0)}
+
+        def forward(self, x):
+            self.calls += 1
+            self.state["total"] = self.state["total"] + x.sum()
+            self.kept = self.dropout(x)
+            self.log.append(self.kept.item())
+            return self.kept
+
+    model, numbers = Keeping(), list(range(BATCHES_BEFORE_COMPILING + 4))
+    for number in numbers:
+        nn.predict(model, [[float(number)]])
+    assert (model.calls, model.log, model.kept.item()) == (len(numbers), numbers, numbers[-1])
+    assert model.state_dict() == {"state.total": sum(numbers)}
+    with nn.record(model) as outputs:
+        nn.predict(model, [[7.0]])
+    assert outputs["dropout"].item() == 7
+
+
+def test_what_a_train_method_sets_lasts_only_for_the_prediction():
+    class Shifted(nn.Module):
+        shift = 1.0
+
+        def train(self, mode=True):
+            self.shift = float(mode)
+            return super().train(mode)
+
+        def forward(self, x):
+            return x + self.shift
+
+    model = Shifted()
+    assert (warm(model, [[0.0]]), model.shift) == (0, 1)
+
+
+def test_a_warm_predict_follows_a_users_model_with_dropout(data, fit):
+    class Model(nn.Module):
+        def __init__(self):
+            self.body, self.scale = nn.MLP([4, 8, 3], dropout=0.5, batch_norm=True), 1.0
+
+        def forward(self, x):
+            return self.scale * self.body(x)
+
+    model, x = Model(), data[0][:3]
+    warm(model, x)
+    changes = [
+        lambda: fit(model, *data),
+        lambda: setattr(model, "scale", 2.0),
+        lambda: model.body.append(nn.Softmax()),
+    ]
+    for change in changes:
+        change()
+        expected = copy.deepcopy(model).eval()(x).data
+        np.testing.assert_allclose(nn.predict(model, x), expected, atol=1e-5)
