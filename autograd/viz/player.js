@@ -4,7 +4,7 @@
 const PAUSE_MS = 1400;
 const LARGEST_SCALE = 1.8;
 const SCROLLBAR = 20;
-const MOST_MEASURED = 200; // steps, to find the room that the panel needs
+const MOST_MEASURED = 24; // steps, to find the room that the panel needs
 const PANEL_ZOOM = 1.2;
 
 const byId = (id) => document.getElementById(id);
@@ -47,11 +47,12 @@ function drawOnCard(card, kind, content, name) {
     group.replaceChildren(set(cells, { x, y, width, height, preserveAspectRatio: "none" }));
     group.dataset.content = content;
   }
-  if (!text || kind === "value") return;
+  if (!text || kind === "value" || text.dataset.content === String(content)) return;
   const box = roomOf(text);
   text.textContent = isArray(content) ? arrays[content].range : content;
   overflow.forEach((line) => line.remove());
   if (!box.width) return;
+  text.dataset.content = content;
   set(text, { "text-anchor": "middle", x: box.x + box.width / 2 });
   // A partial sum may be longer than the final one, for which the card was made.
   text.style.fontSize = "";
@@ -105,9 +106,10 @@ function writeStep(step) {
 // The panel is as tall as its tallest step, so that the picture above it stays still.
 function sizePanel() {
   const panel = byId("panel");
-  const stride = Math.ceil(steps.length / MOST_MEASURED);
+  const bulk = (step) => step.rule.length + JSON.stringify(step.lines).length;
+  const fullest = [...steps].sort((a, b) => bulk(b) - bulk(a)).slice(0, MOST_MEASURED);
   panel.style.flexBasis = "";
-  const heights = steps.filter((_, index) => index % stride === 0).map((step) => {
+  const heights = fullest.map((step) => {
     writeStep(step);
     return panel.scrollHeight;
   });
@@ -115,7 +117,9 @@ function sizePanel() {
 }
 
 function paintPanel() {
+  const panel = byId("panel");
   writeStep(steps[position]);
+  if (panel.scrollHeight > panel.clientHeight) panel.style.flexBasis = `${panel.scrollHeight + 2}px`;
   hideTip();
   byId("counter").textContent = `${position + 1} / ${steps.length}`;
   byId("slider").value = position;

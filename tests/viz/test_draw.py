@@ -181,7 +181,7 @@ def test_pictures_fit_a_page_and_a_slide(graphviz_installed, network):
     for model in (nn.MLP([2, 16, 16, 1]), residual()):
         loss = nn.mse_loss(model(X), X[:, 0])
         for drawing in (draw(model), draw(model, "layers"), draw(loss), draw(loss, "operations")):
-            assert picture.page_scale(picture.svg_size(drawing.svg)[0]) > 0.75
+            assert picture.svg_size(drawing.svg)[0] < 1000
 
 
 def test_without_pygraphviz_a_dot_program_is_used_or_the_extra_is_named(monkeypatch, tmp_path):
