@@ -30,10 +30,15 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
-    for library in ("numba", "sklearn", "matplotlib", "pygraphviz"):
+    needs = {
+        "dask": "distributed",
+        "onnx": "onnxruntime",
+        "h5py": "h5py",
+        "playground": "anywidget",
+    }
+    named = [library for word, library in needs.items() if word in "".join(examples(page))]
+    for library in ("llvmlite", "sklearn", "matplotlib", *named):
         pytest.importorskip(library)
-    if "dask" in "".join(examples(page)):
-        pytest.importorskip("distributed")
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
     for number, code in enumerate(examples(page), start=1):

@@ -15,10 +15,11 @@ REFERENCE = (Path(__file__).parents[2] / "docs/api.md").read_text("utf-8")
 SECTIONS = dict(re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", REFERENCE, re.MULTILINE | re.DOTALL))
 
 
-def spelled(function):
+def spelled(function, is_method):
     """The signature without annotations or `self`, as the reference writes it."""
     found = inspect.signature(function)
-    kept = [p.replace(annotation=p.empty) for p in found.parameters.values() if p.name != "self"]
+    given = list(found.parameters.values())[is_method:]
+    kept = [p.replace(annotation=p.empty) for p in given if p.name != "self"]
     text = str(found.replace(parameters=kept, return_annotation=found.empty))
     return re.sub(r"<class '(?:numpy\.)?(\w+)'>", r"\1", text).replace("'", '"')
 
@@ -36,7 +37,8 @@ def test_signatures_are_true(section):
     calls = re.findall(r"`\.?([\w.]+)(\(.*?\))`", first_cells)
     assert calls
     for name, written in calls:
-        assert name + written == name + spelled(operator.attrgetter(name)(owner))
+        function = operator.attrgetter(name)(owner)
+        assert name + written == name + spelled(function, isinstance(owner, type))
 
 
 @pytest.mark.parametrize("section", ["nn.init", "nn.plot", "nn.estimators", "autograd.random"])
