@@ -18,6 +18,7 @@ from nn.training.stepping import backend_for
 
 # A large table's gradient is summed over parts, so that the activations take bounded memory.
 _DENSE_ROWS, _SPARSE_ROWS = 4096, 256
+_ROWS_THAT_COST_A_STEP = 64  # for the choice of backend, which counts steps on mini-batches
 
 
 def run_lbfgs(settings: Settings, objective: Objective, data: Data) -> Record:
@@ -40,7 +41,8 @@ def run_lbfgs(settings: Settings, objective: Objective, data: Data) -> Record:
         return total, gradient
 
     parts = _Parts(data)
-    backend = settings.backend or backend_for(settings.max_iter * parts.count, ends[-1])
+    steps = settings.max_iter * -(-len(data.rows) // _ROWS_THAT_COST_A_STEP)
+    backend = settings.backend or backend_for(steps, ends[-1])
     evaluate: Any = on_part if backend == "eager" else autograd.compile(on_part, backend=backend)
 
     def loss_and_gradient(point: Array) -> tuple[float, Array]:
