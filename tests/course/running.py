@@ -30,7 +30,7 @@ def execute(notebook):
     environment["PYTHONPATH"] = str(COURSE.parent)
     with tempfile.TemporaryDirectory() as folder:
         client.execute(cwd=folder, env=environment)
-    # A widget dies with its kernel. Without it, viewers show the still picture beside it.
+    # A widget dies with its kernel, so only its summary and its still picture are kept.
     for output in outputs(notebook):
         output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
 
