@@ -16,7 +16,8 @@ def l1_penalty(model: Module, *, biases: bool = False) -> Tensor:
 
 def l2_penalty(model: Module, *, biases: bool = False) -> Tensor:
     """Σw², which shrinks large weights most. It covers the same parameters as `l1_penalty`."""
-    first, *rest = ((w * w).sum() for w in _penalized(model, biases))
+    # Unlike (w * w).sum(), this keeps no copy of the squares in the graph.
+    first, *rest = (w.mean_square() * int(w.size) for w in _penalized(model, biases))
     return sum(rest, first)
 
 
@@ -30,7 +31,7 @@ def _penalized(model: Module, biases: bool) -> list[Tensor]:
     ]
     if not found:
         raise ValueError(f"this {type(model).__name__} has no weights to penalize")
-    return found
+    return [w for w in found if w.size]
 
 
 def is_bias(path: str) -> bool:
