@@ -38,10 +38,10 @@ def test_shared_warm_and_damaged(tmp_path):
     together = [start(tmp_path), start(tmp_path)]
     assert any([compiled_afresh(process) for process in together])  # noqa: C419 (wait for both)
     assert not compiled_afresh(start(tmp_path))
-    first, second = sorted(tmp_path.iterdir())
+    first, second = sorted(tmp_path.glob("module_*"))
     intact = first.read_bytes()
     first.write_bytes(intact[:-40] + bytes(40))
-    second.write_bytes(intact)  # sound in itself, but another kernel's
+    second.write_bytes(intact)  # sound in itself, but another module
     assert compiled_afresh(start(tmp_path))
     assert not compiled_afresh(start(tmp_path))
 

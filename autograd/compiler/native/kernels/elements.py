@@ -61,12 +61,15 @@ def _sign(x: Value) -> Value:
 
 def _flush(x: Value) -> Value:
     """State that decays would stick just above zero, where arithmetic is many times slower."""
-    return (abs(x) < np.finfo(x.dtype).smallest_normal).choose(0, x)
+    is_denormal: Value = abs(x) < np.finfo(x.dtype).smallest_normal
+    return is_denormal.choose(0, x)
 
 
 def _locate(index: Value, length: Value, stride: Value) -> Value:
     """How far along an axis an index lies, in bytes. One that is out of range stays inside."""
-    return (index < 0).choose(index + length, index).at_least(0).at_most(length - 1) * stride
+    is_from_end: Value = index < 0
+    row: Value = is_from_end.choose(index + length, index).at_least(0).at_most(length - 1)
+    return row * stride
 
 
 ANY_DTYPE: dict[str, Callable[..., Value]] = {

@@ -18,7 +18,8 @@ def _transposition(draft: Draft, source: View, target: View) -> tuple[Call, View
         return None
     if (shorter := min(rows.length, columns.length)) < 3:
         return None
-    lanes = draft.processor.lanes(size, shorter)
+    # The widest squares take long to compile, which only a large array repays.
+    lanes = draft.processor.lanes(size, shorter if target.block.size >= 2**18 else min(shorter, 8))
     stack = [axis for axis in axes if axis is not rows and axis is not columns]
     lengths = math.prod(axis.length for axis in stack), rows.length, columns.length
     shared = axes[0]
