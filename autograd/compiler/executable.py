@@ -111,6 +111,7 @@ class Executable:
         self._tensor_arguments = [
             (at, _Slot(use, memory)) for at, use in run.tensor_arguments.items()
         ]
+        self._changes_arguments = any(use.writes for use in run.tensor_arguments.values())
         self._slots = {use.tensor: _Slot(use, memory) for use in run.captured}
         self._away = dict(self._slots)  # the tensors that this program is not keeping
         computed = iter(self.backend.results)
@@ -144,9 +145,11 @@ class Executable:
     def __call__(self, leaves: Sequence[Any]) -> Any:
         for at, array in self._arguments:
             array[...] = leaves[at]
-        if self._away or self._tensor_arguments:
+        if self._away or self._changes_arguments:
             self._run_with_tensors(leaves)
         else:
+            for at, slot in self._tensor_arguments:
+                slot.load(leaves[at])
             self.backend.run()
         if self._returns_one_tensor:
             return as_result(_snapshot(self._results[0]), graph_was_cut=False)
