@@ -123,3 +123,19 @@ def test_products_with_a_broadcast_factor(on_threads, columns, own):
 
     random = np.random.default_rng(0)
     check(on_threads, loss, [random.normal(size=(37, 20)), random.normal(size=own)], 1e-9)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("formula", ["ijnchw,ocij->nohw", "ijnchw,ocij->onhw", "ijnchw,wcij->nh"])
+def test_products_of_windows(on_threads, formula, stride):
+    def loss(x, w):
+        patches = autograd.windows(x, (3, 2), stride)
+        return autograd.einsum(formula, patches, w[: patches.shape[-1]]).tanh().sum()
+
+    random = np.random.default_rng(0)
+    check(
+        on_threads,
+        loss,
+        [random.normal(size=(4, 5, 13, 12)), random.normal(size=(11, 5, 3, 2))],
+        1e-9,
+    )

@@ -6,7 +6,7 @@ A convolution's windows are just another view of the image, so no patches are ev
 from autograd.compiler.native.planning.copying import copy
 from autograd.compiler.native.planning.steps import Draft, Step, pieces_of
 from autograd.compiler.native.planning.tiling import Contraction, in_tiles, is_turned, roles_in
-from autograd.compiler.native.planning.views import View, new_view
+from autograd.compiler.native.planning.views import View, dense_strides, new_view
 from autograd.compiler.program import Var
 from autograd.primitives import Shape, convolution, products
 
@@ -109,6 +109,9 @@ def _lower(draft: Draft, job: Contraction) -> None:
     if not roles.columns:
         job = job._replace(a=job.b, b=job.a)
         roles = roles_in(job)
+    if job.a.block in draft.patches:
+        job = _on_windows(job, draft.patches[job.a.block])
+        roles = roles_in(job)
     stack, rows, columns, terms = map(job.size, roles)
     if job.out.dtype.kind != "f" or columns == 1 or (rows <= 2 and is_turned(job.b, roles.columns)):
         _as_loops(draft, job, tuple(sorted(roles.terms)))
@@ -122,6 +125,25 @@ def _lower(draft: Draft, job: Contraction) -> None:
             _in_pieces(draft, job.each("split", axis, count), axis)
             return
     in_tiles(draft, job, roles)
+
+
+def _on_windows(job: Contraction, windows: View) -> Contraction:
+    """`a` is a reshaped copy of windows. Undo the reshape, and read the windows where they lie."""
+    dense = dense_strides(windows.shape, windows.dtype.itemsize, None)
+    # By its stride in the copy, each axis's length and its stride in the windows.
+    axes = dict(zip(dense, zip(windows.shape, windows.strides, strict=True), strict=True))
+    found = job
+    for axis in reversed(range(len(job.a.shape))):
+        while stride := found.a.strides[axis]:
+            if stride not in axes or found.a.shape[axis] % axes[stride][0]:
+                return job
+            if found.a.shape[axis] == axes[stride][0]:
+                break
+            found = found.each("split", axis, found.a.shape[axis] // axes[stride][0])
+    if job.a.start or sorted(filter(None, found.a.strides)) != sorted(filter(None, dense)):
+        return job
+    strides = [stride and axes[stride][1] for stride in found.a.strides]
+    return found._replace(a=windows.but(found.a.shape, strides))
 
 
 def _sum_into(draft: Draft, job: Contraction, terms: View, axes: Shape) -> None:

@@ -43,6 +43,11 @@ def lower(program: Program, processor: Processor) -> Draft:
                 views[item] = piles.lower(draft, item, order if rank <= 2 else None)
             else:
                 views[item] = _lower(draft, item, order)
+    if draft.patches:  # products may have read the windows themselves, and left a copy unused
+        used = {view.block for x in draft.work for view in x.views[: -x.written]}
+        used |= {views[var].block for var in (*program.results, *new_values)}
+        unused = draft.patches.keys() - used
+        draft.work = [x for x in draft.work if x.views[-1].block not in unused]
     return draft
 
 
@@ -89,7 +94,10 @@ def _view(draft: Draft, var: Var) -> View | None:
         return source.windows(settings["size"], settings["stride"])
     if (view := source.reshape(var.shape)) or not is_plain(var):
         return view
-    return in_order(draft, source, None, range(len(source.shape))).reshape(var.shape)
+    dense = in_order(draft, source, None, range(len(source.shape)))
+    if dense.block.size > source.block.size and source.strides.count(0) == source.shape.count(1):
+        draft.patches[dense.block] = source
+    return dense.reshape(var.shape)
 
 
 def _leading_order(operands: list[View], shape: Shape) -> Shape | None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from autograd.compiler.native.kernels import Kernel
 from autograd.compiler.native.planning.views import (
     Axis,
+    Block,
     View,
     constant_view,
     new_view,
@@ -70,6 +71,7 @@ class Draft:
     views: dict[Var, View] = field(default_factory=dict)
     var: Var | None = None  # the variable that is being lowered
     known: dict[Any, Any] = field(default_factory=dict)  # what an unrolled loop would repeat
+    patches: dict[Block, View] = field(default_factory=dict)  # the windows that a block copies
     held: dict[Any, Any] = field(default_factory=dict)
 
     def write(
