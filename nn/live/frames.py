@@ -8,12 +8,14 @@ import base64
 import dataclasses
 import math
 import threading
+import time
 from typing import Any
 
 import numpy as np
 
 from autograd import trees
 from nn.data import Array
+from nn.diagnostics import Report
 from nn.live.chain import chain_rule
 from nn.live.maps import SIDE, colour_values, maps
 from nn.live.network import FEATURES
@@ -22,6 +24,7 @@ from nn.live.settings import CHOICES, MOST_LAYERS, MOST_UNITS, OWN_DATA
 
 # For each action that trains: the most epochs, and the most seconds, before the next frame.
 _PACES = {"play": (1, 0.025), "fast": (1000, 0.06), "step": (1, 1.0)}
+_DIAGNOSIS_SECONDS = 0.25  # while playing: it costs as much as the training, and is read as text
 _MOST_DOTS = 1000  # of the training points, and of the test points
 
 
@@ -33,10 +36,12 @@ class Frames:
         self.scene = 0  # counts the runs
         # JupyterLab can deliver a request on another thread while a cell is using the run.
         self.lock = threading.RLock()
+        self._report: Report | None = None
+        self._report_expires = 0.0
 
     def show(self, run: Run) -> None:
         self.scene += run is not self.run
-        self.run = run
+        self.run, self._report = run, None
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         """Do what is asked, and describe the result. What is refused changes nothing."""
@@ -56,7 +61,14 @@ class Frames:
                 frame["scene"] = _plain(_scene(self.run)) | {"number": self.scene}
             if request.get("code"):
                 frame["code"] = str(self.run.script)
-            return frame | _state(self.run)
+            return frame | _state(self.run, self._diagnosis(request.get("action")))
+
+    def _diagnosis(self, action: str | None) -> Report:
+        is_playing = action in ("play", "fast") and not self.run.diverged
+        if self._report is None or not is_playing or time.monotonic() > self._report_expires:
+            self._report = self.run.diagnose()
+            self._report_expires = time.monotonic() + _DIAGNOSIS_SECONDS
+        return self._report
 
     def _act(self, request: dict[str, Any]) -> None:
         match request.get("action"):
@@ -101,8 +113,8 @@ def _dots(run: Run, x: Array, y: Array) -> Any:
     return dots[:_MOST_DOTS].round(4).tolist()
 
 
-def _state(run: Run) -> dict[str, Any]:
-    seen, report = maps(run), run.diagnose()
+def _state(run: Run, report: Report) -> dict[str, Any]:
+    seen = maps(run)
     numbers: dict[str, Any] = _plain(
         {
             "epoch": float(run.epoch),
@@ -118,7 +130,7 @@ def _state(run: Run) -> dict[str, Any]:
         "units": [[_small_map(plane) for plane in layer] for layer in (*seen.hidden, seen.output)],
         "output": {"side": SIDE, "values": _encoded(seen.output.astype("<f4"))},
         "findings": [
-            dataclasses.asdict(finding) | {"since": run.found_at[finding.kind]}
+            dataclasses.asdict(finding) | {"since": run.found_at.get(finding.kind, int(run.epoch))}
             for finding in report.findings
         ],
     }

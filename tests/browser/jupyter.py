@@ -28,12 +28,13 @@ class Lab:
     def open(self, browser, notebook, *, run=True, width=1200, height=1100):
         """A page that shows a notebook, or a list of cells' sources, with every cell run if `run`.
 
-        A notebook with stored outputs is not trusted. A request to any other host fails the test.
+        Stored outputs are trusted only if this lab saved them. A request to any other host is
+        blocked, and fails the test.
         """
         if isinstance(notebook, list):
             cells = [nbformat.v4.new_code_cell(source) for source in notebook]
             notebook = nbformat.v4.new_notebook(cells=cells)
-        notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+        notebook.metadata.setdefault("kernelspec", {"name": "python3", "display_name": "Python 3"})
         name = secrets.token_hex(4)
         nbformat.write(notebook, self.folder / f"{name}.ipynb")
         page = browser.new_page(viewport={"width": width, "height": height})

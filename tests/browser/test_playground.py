@@ -195,12 +195,13 @@ def test_a_restarted_kernel_is_noticed(page):
 def test_a_saved_notebook_shows_the_still_picture(lab, browser, page, is_trusted):
     expect(page.locator(".jp-OutputArea img")).to_have_count(2)
     expect(page.locator(".jp-OutputArea img").first).to_be_hidden()
-    saved = page.evaluate("jupyterapp.shell.currentWidget.model.toString()")
-    with lab.open(browser, nbformat.reads(saved, 4), run=False) as reopened:
+    command(page, "docmanager:save")
+    path = page.evaluate("jupyterapp.shell.currentWidget.context.path")
+    saved = nbformat.read(lab.folder / path, 4)
+    if not is_trusted:
+        saved.metadata.title = "Changed elsewhere"
+    with lab.open(browser, saved, run=False) as reopened:
         if is_trusted:
-            reopened.evaluate(
-                "for (const cell of jupyterapp.shell.currentWidget.model.cells) cell.trusted = true"
-            )
             expect(reopened.get_by_text("model not found").first).to_be_visible()
         still = reopened.locator(".jp-OutputArea img").first
         expect(still).to_be_visible()

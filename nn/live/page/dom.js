@@ -59,6 +59,13 @@ function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+// Setting an attribute repaints its element, even to the value that it has.
+function setAttributes(element, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (element.getAttribute(name) !== value) element.setAttribute(name, value);
+  }
+}
+
 // The kernel sends null for NaN and infinity.
 function figure(value, digits = 3) {
   if (value === null) return "overflow";

@@ -1,6 +1,7 @@
-// The line to the kernel. One request is out at a time, so a slow kernel is never flooded.
+// The line to the kernel. Few requests are out at once, so a slow kernel is never flooded.
 
 const FRAME_MILLISECONDS = 40;
+const FRAMES_AHEAD = 2; // the kernel works on one while the browser draws the other
 const PATIENCE_MILLISECONDS = 3000;
 
 // `describe()` gives what every request carries. `onFrame` and `onNotice` receive the answers.
@@ -8,18 +9,25 @@ function makeLink(model, { describe, onFrame, onNotice }) {
   const name = Math.random().toString(36).slice(2); // one widget can be shown in several places
   const queue = [];
   let count = 0;
-  let awaited = null;
+  const awaited = new Set();
   let sentAt = 0;
   let pace = null;
   let timer = null;
+  let patience = null;
   let isClosed = false;
 
   function send(request) {
-    clearTimeout(timer);
-    timer = setTimeout(loseHope, PATIENCE_MILLISECONDS);
-    awaited = `${name}-${count++}`;
+    const id = `${name}-${count++}`;
+    awaited.add(id);
     sentAt = performance.now();
-    model.send({ ...describe(), ...request, id: awaited });
+    watch();
+    model.send({ ...describe(), ...request, id });
+    next();
+  }
+
+  function watch() {
+    clearTimeout(patience);
+    if (awaited.size) patience = setTimeout(loseHope, PATIENCE_MILLISECONDS);
   }
 
   function loseHope() {
@@ -27,8 +35,8 @@ function makeLink(model, { describe, onFrame, onNotice }) {
   }
 
   function next() {
-    if (awaited !== null || isClosed) return;
     clearTimeout(timer);
+    if (isClosed || awaited.size >= (queue.length ? 1 : FRAMES_AHEAD)) return;
     const wait = sentAt + FRAME_MILLISECONDS - performance.now();
     if (queue.length) send(queue.shift()());
     else if (pace === null || document.hidden) return;
@@ -47,9 +55,8 @@ function makeLink(model, { describe, onFrame, onNotice }) {
   }
 
   function receive(message) {
-    if (message.id === awaited) {
-      awaited = null;
-      clearTimeout(timer);
+    if (awaited.delete(message.id)) {
+      watch();
       onFrame(message);
       next();
     } else if (message.stale || (message.changed && !message.id.startsWith(name))) {
@@ -69,6 +76,7 @@ function makeLink(model, { describe, onFrame, onNotice }) {
     close() {
       isClosed = true;
       clearTimeout(timer);
+      clearTimeout(patience);
       model.off("msg:custom", receive);
       document.removeEventListener("visibilitychange", next);
     },

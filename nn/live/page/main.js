@@ -8,6 +8,7 @@ function render({ model, el }) {
   let selected = null; // the weight whose chain rule is shown
   let isPlaying = false;
   let refusal = "";
+  let drawing = 0;
 
   const notice = html("div", { class: "ggp-notice", role: "alert" });
   const link = makeLink(model, {
@@ -34,10 +35,12 @@ function render({ model, el }) {
   }
 
   function setPlaying(wanted) {
+    const isPausing = isPlaying && !wanted;
     isPlaying = wanted;
     setText(play, wanted ? "Pause" : "Play");
     play.classList.toggle("ggp-playing", wanted);
     link.setPace(wanted ? (fast.input.checked ? "fast" : "play") : null);
+    if (isPausing) link.look(); // the diagnosis may be a few frames old
   }
 
   function pauseAnd(action) {
@@ -48,18 +51,22 @@ function render({ model, el }) {
   function receive(message) {
     if (message.failure || message.diverged) setPlaying(false);
     if (message.failure) return setText(notice, message.failure);
-    if (message.scene) [scene, selected] = [message.scene, null];
+    if (message.scene && message.scene.number !== scene?.number) [scene, selected] = [message.scene, null];
     frame = message;
     if (selected && frame.chain) selected.row ??= frame.chain.row;
     if (frame.refusal) refusal = `That cannot be done: ${frame.refusal}.`;
     setText(notice, refusal || (frame.diverged ? DIVERGED : ""));
-    root.classList.remove("ggp-empty");
-    draw();
+    if (isPlaying && !message.scene && !message.refusal) {
+      drawing ||= requestAnimationFrame(draw); // so that the kernel starts on the next frame first
+    } else draw();
   }
 
   function draw() {
+    cancelAnimationFrame(drawing);
+    drawing = 0;
+    root.classList.remove("ggp-empty");
     setText(epoch, Math.floor(frame.epoch).toLocaleString("en"));
-    for (const part of parts) part.show(frame, scene, selected);
+    for (const part of parts) part.show(frame, scene, selected, isPlaying);
   }
 
   const play = button("Play", () => setPlaying(!isPlaying), { class: "ggp-play" });

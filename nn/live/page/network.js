@@ -129,7 +129,7 @@ function makeNetwork({ change, select, peek }) {
   const layers = html("div", { class: "ggp-layers" }, html("span", { class: "ggp-stepper" }, fewer, more), layerCount);
   return {
     element: html("section", { class: "ggp-network", "aria-label": "Layers" }, layers, board),
-    show(frame, newScene, selected) {
+    show(frame, newScene, selected, isPlaying) {
       if (scene !== newScene) {
         scene = newScene;
         rebuild(frame.settings);
@@ -139,10 +139,12 @@ function makeNetwork({ change, select, peek }) {
       );
       for (const { layer, unit, source, line, tip, group, name } of lines) {
         const weight = frame.weights[layer][unit][source];
-        line.setAttribute("stroke", css(weight < 0 ? NEGATIVE : POSITIVE));
-        line.setAttribute("stroke-width", (0.4 + 5 * Math.tanh(Math.abs(weight) / 4)).toFixed(2));
-        line.setAttribute("opacity", (0.25 + 0.75 * Math.tanh(Math.abs(weight))).toFixed(2));
-        setText(tip, `${name}: ${figure(weight)}`);
+        setAttributes(line, {
+          stroke: css(weight < 0 ? NEGATIVE : POSITIVE),
+          "stroke-width": (0.4 + 5 * Math.tanh(Math.abs(weight) / 4)).toFixed(1),
+          "stroke-opacity": (0.25 + 0.75 * Math.tanh(Math.abs(weight))).toFixed(1),
+        });
+        setText(tip, isPlaying ? name : `${name}: ${figure(weight)}`);
         const isSelected = selected?.layer === layer && selected.unit === unit && selected.source === source;
         group.classList.toggle("ggp-selected", isSelected);
       }

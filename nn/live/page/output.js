@@ -1,6 +1,6 @@
 // The large map: the network's output under the data, or the unit that is pointed at.
 
-const MAP_PIXELS = 280;
+const MAP_PIXELS = { still: 320, moving: 140 };
 
 function makeOutput({ pickRow }) {
   const canvas = html("canvas");
@@ -15,6 +15,7 @@ function makeOutput({ pickRow }) {
   const sharp = checkbox("Sharp", draw);
   let frame;
   let scene;
+  let side;
   let peeked = null;
 
   function pick(event) {
@@ -66,7 +67,7 @@ function makeOutput({ pickRow }) {
       paintUnit(canvas, map, 0.6);
     } else {
       setText(caption, "Output");
-      paintOutput(canvas, frame.output, MAP_PIXELS, !scene.classes.length, sharp.input.checked);
+      paintOutput(canvas, frame.output, side, !scene.classes.length, sharp.input.checked);
     }
     testDots.style.display = test.input.checked ? "" : "none";
     const chosen = scene.train[frame.chain?.row];
@@ -82,8 +83,9 @@ function makeOutput({ pickRow }) {
       peeked = place;
       draw();
     },
-    show(newFrame, newScene) {
+    show(newFrame, newScene, selected, isPlaying) {
       frame = newFrame;
+      side = isPlaying ? MAP_PIXELS.moving : MAP_PIXELS.still;
       if (scene !== newScene) {
         scene = newScene;
         rebuild();

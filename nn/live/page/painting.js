@@ -29,7 +29,8 @@ function paint(canvas, side, fill) {
   if (canvas.width !== side) canvas.width = canvas.height = side;
   const image = new ImageData(side, side);
   fill(image.data);
-  canvas.getContext("2d").putImageData(image, 0, 0);
+  // That option keeps a canvas in main memory, which is quicker for so many small ones.
+  canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
 }
 
 function paintUnit(canvas, map, darkest = 0.9) {
