@@ -115,7 +115,7 @@ class Playground(anywidget.AnyWidget):  # type: ignore[misc]
         They are two outputs, because a notebook that has lost its kernel shows an error in the
         place of a widget, whatever else that output holds.
         """
-        data, metadata = self._repr_mimebundle_() or ({}, {})
+        data, metadata = self._repr_mimebundle_()
         data["text/plain"] = repr(self)
         publish_display_data(data, metadata)  # type: ignore[no-untyped-call]
         with self._frames.lock, suppress(ImportError):  # without Matplotlib, the text must do
