@@ -65,6 +65,12 @@ class Optimizer:
         autograd.require((rate >= 0) & rate.isfinite(), "lr must be at least 0 and finite")
         self._lr.assign(rate)
 
+    def _go_back_to_chosen_rate(self) -> None:
+        """Undo what schedules have done. Those made from now on start a new run."""
+        if self._chosen_lr is not None:
+            self._set_rate(self._chosen_lr)
+        self._schedule_kinds = frozenset()
+
     def zero_grad(self) -> None:
         """Forget the gradients, which `backward()` would otherwise add to."""
         zero_grad(self.parameters)

@@ -24,12 +24,14 @@ class Schedule:
             raise TypeError(f"a schedule takes an optimizer first, not {type(optimizer).__name__}")
         self.optimizer = optimizer
         self._steps = Tensor(0.0)
+        if optimizer.lr == 0:  # where an earlier schedule ended, and no scaling would leave it
+            optimizer._go_back_to_chosen_rate()
 
     def _start_afresh(self) -> None:
         """A second one of this kind, as when a cell is run again, goes back to the user's rate."""
         optimizer, kind = self.optimizer, type(self).__name__
-        if kind in optimizer._schedule_kinds and optimizer._chosen_lr is not None:
-            optimizer._set_rate(optimizer._chosen_lr)
+        if kind in optimizer._schedule_kinds:
+            optimizer._go_back_to_chosen_rate()
         optimizer._schedule_kinds |= {kind}
         if optimizer.lr == 0:
             raise ValueError(f"{kind} scales the rate that it finds, which is 0. Set optimizer.lr")
@@ -53,7 +55,7 @@ class Schedule:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go back to a snapshot. If it does not fit, raise and change nothing."""
         refuse_mismatch(self.state_dict(), state)
-        self.optimizer.lr = state["lr"]
+        self.optimizer._set_rate(state["lr"])
         self._steps.assign(state["steps"])
         vars(self).update({name: plain(state[name]) for name in self.setting_names})
 

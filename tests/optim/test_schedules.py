@@ -51,3 +51,21 @@ def test_bad_settings_and_states_are_refused():
         optim.WarmupLR(sgd(), 2, optim.StepLR(sgd(), 1))
     with pytest.raises(ValueError, match="ExponentialLR"):
         optim.StepLR(sgd(), 1).load_state_dict(optim.ExponentialLR(sgd(), 1).state_dict())
+
+
+def test_making_two_schedules_again_repeats_their_rates():
+    optimizer = sgd()
+
+    def cell():
+        warmup, cosine = optim.WarmupLR(optimizer, 3), optim.CosineAnnealingLR(optimizer, 9)
+        return [warmup.step() or cosine.step() or optimizer.lr for _ in range(5)]
+
+    assert cell() == cell() == cell()
+
+
+@pytest.mark.parametrize(("make", "rates"), CASES)
+def test_a_schedule_after_one_that_ended_at_zero_starts_from_the_users_rate(make, rates):
+    finished, loaded = optim.CosineAnnealingLR(sgd(), 1), optim.CosineAnnealingLR(sgd(), 1)
+    finished.step()
+    loaded.load_state_dict(finished.state_dict())
+    assert make(finished.optimizer).optimizer.lr == make(loaded.optimizer).optimizer.lr == rates[0]
