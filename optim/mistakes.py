@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from autograd import Tensor, warn_once
 
-# For each optimizer, a gradient that its latest step used.
-_spent: WeakKeyDictionary[object, Tensor] = WeakKeyDictionary()
+# A gradient that each optimizer's latest step used. By id, as a dataclass has no hash.
+_spent: dict[int, Tensor] = {}
 
 
 def check_gradients(optimizer: Any, gradients: Sequence[Tensor | None]) -> None:
@@ -21,7 +21,9 @@ def check_gradients(optimizer: Any, gradients: Sequence[Tensor | None]) -> None:
         return
     if isinstance(optimizer.lr, Tensor):  # it is being compiled, and stands for every call's
         return
-    spent, _spent[optimizer] = _spent.get(optimizer), found
+    spent, _spent[id(optimizer)] = _spent.get(id(optimizer)), found
+    if spent is None:
+        finalize(optimizer, _spent.pop, id(optimizer))
     # When `backward()` adds to a gradient, the sum keeps the serial of the first term.
     if spent is not None and spent is not found and spent.serial == found.serial and spent.any():
         warn_once(

@@ -21,7 +21,12 @@ def update_each(
     reaches the rule as a Python float would. The rule gets the row as NumPy arrays, or as
     tensors under `compile` and `detect_anomaly`.
     """
-    handed = Tensor.detach if current_mode().interpreter is not NUMPY else _array_for(rule)
+    handed: Callable[[Tensor], Any] = attrgetter("_value")
+    store: Callable[[Tensor, Any], None] = _store
+    if current_mode().interpreter is not NUMPY:
+        handed, store = Tensor.detach, Tensor.assign
+    elif not is_ours(rule):  # it may write into its arguments, or later into what it returns
+        handed, store = Tensor.numpy, Tensor.assign
     with no_grad():
         columns = [map(_as_float, x) if x.ndim else [_as_float(x)] * len(rows) for x in numbers]
         for row, *floats in zip(rows, *columns, strict=True):
@@ -33,12 +38,7 @@ def update_each(
                         "one value, mind the comma: `return (w - lr * g,)`"
                     )
                 for tensor, result in zip(row, results, strict=False):
-                    _store(tensor, result)
-
-
-def _array_for(rule: Callable[..., Any]) -> Callable[[Tensor], Any]:
-    """A user's rule may write into its arguments, as `w -= lr * g` does, so it gets copies."""
-    return attrgetter("_value") if is_ours(rule) else Tensor.numpy
+                    store(tensor, result)
 
 
 def _store(tensor: Tensor, result: Any) -> None:

@@ -96,3 +96,15 @@ def test_a_cell_with_a_schedule_can_be_run_again(steps, warmup):
     optimizer.lr = 0
     with pytest.raises(ValueError, match=r"Set optimizer\.lr"):
         cell()
+
+
+def test_a_rule_may_reuse_the_array_that_it_returns():
+    weights, scratch = with_gradients([2.0], [6.0]), np.zeros(1)
+    custom(lambda lr, w, g: (np.subtract(w, lr * g, out=scratch),))(weights, lr=0.5).step()
+    assert [w.item() for w in weights] == [1, 3]
+
+
+def test_an_optimizer_needs_no_hash():
+    (w,) = with_gradients(2.0)
+    type("Compared", (optim.SGD,), {"__hash__": None})([w], lr=0.5).step()
+    assert w.item() == 1
