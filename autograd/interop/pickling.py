@@ -4,6 +4,7 @@ import copyreg
 from typing import Any
 
 from autograd.backprop import topological_order
+from autograd.mode import current_mode
 from autograd.primitive import PRIMITIVES, Primitive
 from autograd.values import Value
 
@@ -25,6 +26,8 @@ def reduce_tensor(tensor: Any) -> tuple[Any, ...]:
         marks = (tensor._requires_grad, tensor._is_result, tensor._is_learned)
         fields = (type(tensor), *_fields(tensor), *marks)
         return rebuild_leaf, fields, getattr(tensor, "__dict__", None)
+    if 0 < current_mode().differentiating < tensor.serial:
+        return lambda: tensor.copy(), ()  # a copy of its graph would hide it from the derivative
     order = topological_order(tensor, constants=True)
     # Leaves are pickled as themselves, so that a model and a loss saved together still share them.
     leaves = [node for node in order if node.is_leaf]

@@ -40,14 +40,14 @@ class Sandbox(Layered):
 
     def __init__(self, values: Mapping[Tensor, Value] | None = None) -> None:
         super().__init__()
-        self._written = {(id(x), "_own_value"): y[()] for x, y in (values or {}).items()}
+        self._written = {(x, "_own_value"): y[()] for x, y in (values or {}).items()}
 
     def read(self, tensor: Tensor, slot: str) -> Any:
-        key = id(tensor), slot
+        key = tensor, slot
         return self._written[key] if key in self._written else self.outer.read(tensor, slot)
 
     def write(self, tensor: Tensor, slot: str, new: Any) -> None:
         if tensor.serial < self.since:
-            self._written[id(tensor), slot] = new
+            self._written[tensor, slot] = new
         else:
             self.outer.write(tensor, slot, new)

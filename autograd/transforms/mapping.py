@@ -69,6 +69,9 @@ class _Example(StandIn):
         self.mapper, self.whole, self.example = mapper, whole, whole._own_value
         self.shape, self.dtype = whole.shape[1:], self.example.dtype
 
+    def __deepcopy__(self, memo: object) -> "_Example":
+        return self  # values never change
+
     def item(self, *args: object, **kwargs: object) -> NoReturn:
         raise TypeError(
             "a function under vmap cannot read a tensor's value in Python, as `if`, .item(), "
@@ -86,6 +89,7 @@ class _Mapper(Layered):
         self.count: int | None = None
         self._counter = random.current_counter()
         self._own_counter: Value = None
+        self._owing: set[int] = set()  # the serials of examples whose batch needs a gradient
 
     def _is_mine(self, value: Value) -> bool:
         return type(value) is _Example and value.mapper is self
@@ -104,6 +108,8 @@ class _Mapper(Layered):
         one = wrap(_Example(self, whole))
         one._is_result, one._is_learned = True, whole._is_learned
         one._requires_grad = whole.requires_grad  # if so, derivatives inside keep their graphs
+        if whole.requires_grad:
+            self._owing.add(one.serial)
         return one
 
     def result(self, output: Any, axis: int | None) -> Any:
@@ -142,9 +148,10 @@ class _Mapper(Layered):
         return self._own_counter
 
     def write(self, tensor: Tensor, slot: str, new: Any) -> None:
+        is_outside = tensor.serial < self.since and self._is_mine(getattr(new, "_own_value", new))
         if tensor is self._counter:
             self._own_counter = new
-        elif tensor.serial < self.since and self._is_mine(getattr(new, "_own_value", new)):
+        elif is_outside or (slot == "_own_grad" and tensor.serial in self._owing):
             raise RuntimeError(
                 "a function under vmap cannot store a value for each example in a tensor from "
                 f"outside:\n  {users_line()}\nReturn the value. Use autograd.grad in place of "

@@ -1,5 +1,7 @@
 """A gradient is never dropped in silence, and checking one changes nothing."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,20 @@ def test_scipy_minimizes_over_a_models_input(method):
     with autograd.no_grad():
         found = optimize.minimize(objective, np.ones(2), jac=True, method=method)
     np.testing.assert_allclose(found.x, -model.weight.data[0] / 2, atol=1e-4)
+
+
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy])
+def test_pythons_copies_keep_the_gradient_inside_a_transform(copied):
+    def square(x):
+        return copied(x) * copied(x + 0)
+
+    assert grad(square)(3.0).item() == 6
+    assert grad(grad(square))(3.0).item() == 2
+    assert autograd.vmap(square)([1.0, 3]).tolist() == [1, 9]
+    assert autograd.vmap(grad(square))([1.0, 3]).tolist() == [2, 6]
+    assert grad(lambda x: autograd.vmap(square)(x).sum())([1.0, 3]).tolist() == [2, 6]
+
+
+def test_backward_under_vmap_cannot_reach_the_batch():
+    with pytest.raises(RuntimeError, match="in place of backward"):
+        autograd.vmap(lambda x: (x * x).backward())(Tensor([1.0, 2], requires_grad=True))
