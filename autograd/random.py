@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from autograd.composites.assignment import as_users
 from autograd.composites.shapes import as_shape
 from autograd.interop.blocks import Setting, reusable
+from autograd.interop.sharing import swap
 from autograd.primitives.noise import COUNTER_STEP, scramble
 from autograd.tensor import Tensor, as_tensor, wrap
 
@@ -72,11 +73,12 @@ def set_state(state: int) -> None:
 
 def _bits(shape: int | Sequence[int]) -> Tensor:
     """53 random bits in each element."""
-    shape, counter = as_shape(shape), current_counter()
+    shape = as_shape(shape)
     count = math.prod(shape)
-    bits = scramble(counter + wrap(np.arange(1, count + 1, dtype=np.uint64) * COUNTER_STEP))
-    counter.assign(counter + _counter_at(count * int(COUNTER_STEP)))
-    return bits.reshape(shape)
+    offsets = wrap(np.arange(1, count + 1, dtype=np.uint64) * COUNTER_STEP)
+    used = _counter_at(count * int(COUNTER_STEP))
+    start = swap(current_counter(), "_value", lambda state: (wrap(state) + used)._value)
+    return scramble(wrap(start) + offsets).reshape(shape)
 
 
 def bernoulli(probability: float, shape: int | Sequence[int] = ()) -> Tensor:

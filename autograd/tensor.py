@@ -141,7 +141,7 @@ class Tensor:
             seed = as_tensor(self.dtype.type(1) if gradient is None else gradient)
             seed = assignment.conformed(seed, self, "backward")
             for node, found in zip(order, gradients_at(order, order, seed), strict=True):
-                node._grad = assignment.accumulated(node, found) if node.is_leaf else found
+                assignment.store_gradient(node, found)
 
     @property
     def grad(self) -> Tensor | None:
@@ -204,7 +204,8 @@ class Tensor:
     __gt__, __ge__ = _operator(logic.greater), _operator(logic.greater_equal)
     __eq__, __ne__ = conversions.comparing(logic.equal), conversions.comparing(logic.not_equal)
     __hash__ = object.__hash__  # by identity, so that tensors can be keys
-    __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = assignment.IN_PLACE
+    __iadd__, __isub__, __imul__, __itruediv__, __ipow__ = assignment.IN_PLACE[:5]
+    __imod__, __ifloordiv__, __imatmul__, __iand__, __ior__, __ixor__ = assignment.IN_PLACE[5:]
 
     def __getitem__(self, key: Any) -> Tensor:
         return indexing.getitem(self, key, as_tensor)
@@ -236,11 +237,8 @@ class Tensor:
     strides: Shape = conversions.attribute(conversions.strides)
     numpy, item, tolist = conversions.numpy, conversions.item, conversions.tolist
     __float__, __int__, __bool__ = conversions.to_float, conversions.to_int, conversions.to_bool
-    __index__, __round__, __array__ = (
-        conversions.to_index,
-        conversions.rounded,
-        conversions.to_array,
-    )
+    __index__, __round__ = conversions.to_index, conversions.rounded
+    __array__ = conversions.to_array
     __len__, __contains__ = conversions.length, conversions.contains
     __repr__, __format__ = conversions.describe, conversions.formatted
     __reduce__, __setitem__ = pickling.reduce_tensor, mistakes.refuse_item_write

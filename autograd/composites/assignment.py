@@ -12,10 +12,12 @@ from autograd.backprop import shaped_like
 from autograd.composites.elementwise import astype
 from autograd.errors import ShapeError
 from autograd.interop import trees
+from autograd.interop.sharing import swap
 from autograd.mode import Scope, current_mode, current_scope
 from autograd.primitive import Primitive
 from autograd.primitives import elementwise as each
 from autograd.primitives import logic, shapes
+from autograd.primitives.products import matmul
 
 if TYPE_CHECKING:
     from autograd.tensor import Tensor
@@ -88,9 +90,16 @@ def set_requires_grad(x: Tensor, wanted: bool) -> None:
     x._requires_grad = wanted
 
 
-def accumulated(leaf: Tensor, gradient: Tensor) -> Tensor:
-    """What a leaf's `.grad` becomes when `backward()` brings it this gradient."""
-    if (earlier := leaf._grad) is None:
+def store_gradient(x: Tensor, gradient: Tensor) -> None:
+    """A leaf adds what `backward()` brings it to its `.grad`. An inner node keeps the latest."""
+    if x.is_leaf:
+        swap(x, "_grad", lambda earlier: _accumulated(x, earlier, gradient))
+    else:
+        x._grad = gradient
+
+
+def _accumulated(leaf: Tensor, earlier: Tensor | None, gradient: Tensor) -> Tensor:
+    if earlier is None:
         return shaped_like(leaf._value, gradient)  # type: ignore[no-any-return]
     total = as_users(shaped_like(leaf, earlier + gradient))
     total.serial = earlier.serial  # by this, an optimizer can tell that zero_grad was forgotten
@@ -108,7 +117,7 @@ def _forward() -> Scope | None:
 def _changes_in_place(x: Tensor, other: Any, result: Tensor) -> bool:
     """Whether `x += other` updates x. The answer is the same with a graph and without one."""
     forward, updating_since = _forward(), current_mode().no_grad_since
-    if not x.is_leaf or type(getattr(x._value, "example", None)) is float:
+    if not x.is_leaf:
         return False
     if forward and any(x is argument for argument in trees.leaves(forward.arguments)):
         return False
@@ -122,8 +131,6 @@ def _changes_in_place(x: Tensor, other: Any, result: Tensor) -> bool:
     # A result is a value. But a constant that was computed beforehand is state, like any other.
     began = updating_since or (forward.serial if forward else 0)
     if x._is_result and (x._is_learned or x.serial > began):
-        if forward is None and not result._requires_grad:
-            _refuse_second_change(x)
         return False
     follows_learning = forward and not updating_since and getattr(other, "_is_learned", False)
     fits = result.shape == x.shape and result.dtype.kind == x.dtype.kind
@@ -137,9 +144,10 @@ def _refuse_second_change(x: Tensor) -> None:
     """Whoever applies `+=` to one result twice was probably counting on the first to last."""
     if id(x) in _passed_over:
         raise RuntimeError(
-            "this tensor is the result of an operation, so an operator such as += made a new "
-            "tensor and left it unchanged; now it is the target of another. To update it, make it "
-            "with Tensor(x) or call x.assign(...); to compute with it, write `y = x + z`"
+            "an operator such as += left this tensor unchanged and made a new one, and now it is "
+            "the target of another. It is the result of an operation, or its shape or dtype cannot "
+            "hold the answer. To update it, make it with Tensor(x.detach()), in the shape and "
+            "dtype that it needs; to compute with it, write `y = x + z`"
         )
     _passed_over[id(x)] = x
 
@@ -147,12 +155,19 @@ def _refuse_second_change(x: Tensor) -> None:
 def _in_place(primitive: Primitive) -> Callable[[Tensor, Any], Tensor]:
     def operator(x: Tensor, other: Any) -> Tensor:
         result = primitive(x, other)
-        if not _changes_in_place(x, other, result):
+        if type(getattr(x._value, "example", None)) is float:  # a compiled function's number
             return result
-        assign(x, result)
-        return x
+        if _changes_in_place(x, other, result):
+            assign(x, result)
+            return x
+        looks_like_update = current_mode().no_grad_since or x._is_result
+        if looks_like_update and not result._requires_grad and _forward() is None:
+            _refuse_second_change(x)
+        return result
 
     return operator
 
 
-IN_PLACE = tuple(map(_in_place, (each.add, each.subtract, each.multiply, each.divide, each.power)))
+_ARITHMETIC = (each.add, each.subtract, each.multiply, each.divide, each.power, each.remainder)
+_OTHERS = (logic.floor_divide, matmul, logic.bitwise_and, logic.bitwise_or, logic.bitwise_xor)
+IN_PLACE = tuple(map(_in_place, _ARITHMETIC + _OTHERS))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import operator
 import threading
 
 import numpy as np
@@ -109,9 +110,31 @@ def test_updates_in_a_loop_reach_their_tensors(make, run):
 
 def test_updating_a_result_is_not_ignored_for_long():
     velocities = [Tensor([1.0]) * 2]
-    with pytest.raises(RuntimeError, match=r"Tensor\(x\) or call x.assign"):
+    with pytest.raises(RuntimeError, match=r"Tensor\(x.detach\(\)\)"):
         for v in velocities * 2:
             v *= 0.9
+
+
+@pytest.mark.parametrize(
+    "make", [Tensor.copy, lambda p: p.astype("f"), lambda p: Tensor(0.0), lambda p: p.argsort()]
+)
+def test_an_update_that_cannot_be_stored_is_not_ignored_for_long(make):
+    averages = [make(Tensor([1.0, 2], requires_grad=True))]
+    with pytest.raises(RuntimeError, match="left this tensor unchanged"), no_grad():
+        for average in averages * 2:
+            average += [0.5, 0.5]
+
+
+@pytest.mark.parametrize("name", ["imod", "ifloordiv", "imatmul", "iand", "ior", "ixor"])
+def test_every_augmented_operator_updates_as_numpys_does(name, run):
+    change, values, other = (
+        getattr(operator, name),
+        np.array([[7, 5], [6, 9]]),
+        np.eye(2, dtype=int) + 2,
+    )
+    x = Tensor(values)
+    run(lambda: change(x, other))()
+    assert x.tolist() == change(values, other).tolist()
 
 
 def records():
