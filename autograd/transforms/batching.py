@@ -129,7 +129,7 @@ def _product(primitive: Primitive, a: Any, b: Any) -> Tensor:
         raise ValueError("the last length of the first must match the rows of the second")
     if not isinstance(b, Batch) and _rank(b) <= 2:  # all examples' rows make one tall matrix
         rows = a.whole.shape[:-1]
-        tall = a.whole.reshape((math.prod(rows), a.shape[-1]))
+        tall: Tensor = a.whole.reshape((math.prod(rows), a.shape[-1]))
         return primitive(tall, b).reshape(rows + b.shape[1:])
     if not isinstance(a, Batch) and _rank(a) <= 2:  # likewise, as a @ b is (bᵀ @ aᵀ)ᵀ
         if _rank(b) == 1:
