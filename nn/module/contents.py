@@ -53,7 +53,7 @@ def contents(thing: Any) -> tuple[Route, Iterable[tuple[Any, Any]]]:
 def captured(function: FunctionType) -> dict[str, Any]:
     """The outer variables and the defaults of a function, by name."""
     code, found = function.__code__, {}
-    if not _is_installed(code.co_filename):
+    if not is_installed(code.co_filename):
         outer = function.__globals__
         found = {name: outer[name] for name in globals_read(code) if name in outer}
         found = {name: x for name, x in found.items() if not isinstance(x, FunctionType)}
@@ -85,8 +85,9 @@ def is_from_library(kind: type) -> bool:
     if kind.__module__ in ("builtins", "types", "collections", "functools"):
         return False
     path = getattr(sys.modules.get(kind.__module__), "__file__", None) or ""
-    return _is_installed(path) and not derives_from_ours(kind)
+    return is_installed(path) and not derives_from_ours(kind)
 
 
-def _is_installed(path: str) -> bool:
+def is_installed(path: str) -> bool:
+    """Whether this source file is Python's own, or an installed library's."""
     return path.startswith(os.path.dirname(os.__file__)) or "-packages" + os.sep in path

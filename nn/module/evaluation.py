@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import autograd
-from autograd import Tensor
 from nn.module.base import Module
-from nn.module.modes import observers, still_training
+from nn.module.modes import Observer, observers, still_training
 from nn.module.reading import names_in_class
 from nn.module.twins import twin_of
 
@@ -25,38 +24,50 @@ def evaluating(model: Module) -> Iterator[None]:
         still_training.reset(token)
 
 
-@contextmanager
-def evaluated(model: Module) -> Iterator[Module]:
-    """As `evaluating`, but it gives a model to call that evaluates in any thread.
+class Evaluator:
+    """Calls a model in evaluation mode and with no graph, in every thread that takes part.
 
     A thread that `forward` starts does not inherit the mode, and cannot be told from one that is
     training the model. So a twin runs, whose own flags say to evaluate.
     """
-    modules = model.modules()
-    if not _needs_twin(modules):
-        with evaluating(model):
-            yield model
-        return
-    twin, copies = twin_of(model, lambda tensor: tensor, share_logs=True)
-    originals = {id(copies[id(module)]): module for module in modules}
-    outer = observers.get()
 
-    def report(module: Module, output: Tensor) -> None:
-        for observer in outer:
-            observer(originals.get(id(module), module), output)
+    def __init__(self, model: Module) -> None:
+        self._runner = model
+        self._twins: list[Module] = []
+        self._originals: dict[int, Module] = {}
+        if _needs_twin(modules := model.modules()):
+            self._runner, copies = twin_of(model, lambda tensor: tensor, share_logs=True)
+            self._twins = [copies[id(module)] for module in modules]
+            self._originals = dict(zip(map(id, self._twins), modules, strict=True))
 
-    with evaluating(twin):
-        twins = [copies[id(module)] for module in modules]
-        for each in twins:
-            vars(each)["training"] = each.training
-        before = [dict(vars(each)) for each in twins]
-        token = observers.set((report,) if outer else ())
-        try:
-            yield twin
-        finally:
-            observers.reset(token)
-            for module, each, fields in zip(modules, twins, before, strict=True):
-                _hand_back(module, fields, vars(each), originals)
+    def __call__(self, /, *inputs: Any, **keywords: Any) -> Any:
+        with evaluating(self._runner):
+            for twin in self._twins:
+                vars(twin)["training"] = twin.training
+            before = [dict(vars(twin)) for twin in self._twins]
+            token = observers.set(tuple(map(self._showing_originals, observers.get())))
+            try:
+                return self._runner(*inputs, **keywords)
+            finally:
+                observers.reset(token)
+                for twin, fields in zip(self._twins, before, strict=True):
+                    self._hand_back(twin, fields)
+
+    def _original(self, thing: Any) -> Any:
+        return self._originals.get(id(thing), thing)
+
+    def _showing_originals(self, observer: Observer) -> Observer:
+        return lambda module, output: observer(self._original(module), output)
+
+    def _hand_back(self, twin: Module, before: dict[str, Any]) -> None:
+        """Give the model what `forward` has stored on its twin, such as attention weights."""
+        fields = vars(self._original(twin))
+        for name, value in vars(twin).items():
+            is_changed = name not in before or before[name] is not value
+            if is_changed and name != "training" and not name.startswith("__compiled"):
+                fields[name] = self._original(value)
+        for name in before.keys() - vars(twin).keys():
+            fields.pop(name, None)
 
 
 def _needs_twin(modules: list[Module]) -> bool:
@@ -76,15 +87,3 @@ def _is_built_in(module: Module) -> bool:
 
 def _has_own_train(model: Module) -> bool:
     return type(model).train is not Module.train
-
-
-def _hand_back(
-    module: Module, before: dict[str, Any], after: dict[str, Any], originals: dict[int, Module]
-) -> None:
-    """Give the model what `forward` has stored on its twin, such as attention weights."""
-    for name, value in after.items():
-        is_changed = name not in before or before[name] is not value
-        if is_changed and name != "training" and not name.startswith("__compiled"):
-            vars(module)[name] = originals.get(id(value), value)
-    for name in before.keys() - after.keys():
-        vars(module).pop(name, None)

@@ -8,7 +8,7 @@ import dis
 import functools
 import inspect
 from collections.abc import Callable, Iterator
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, TypeVar, cast
 
 _ONLY_FILLING = {"append", "appendleft", "extend", "insert", "add", "update", "clear"}
@@ -24,17 +24,18 @@ def cached(function: F) -> F:
 
 def carries(kind: type, name: str) -> bool:
     """Whether a call of `forward` may use what an earlier call left in this attribute."""
-    return any(_follow(kind, code, name)[0] for code in _codes(kind, "forward"))
+    codes = [*_codes(kind, "forward"), *[x.__code__ for x in _reached(kind)[1]]]
+    return any(_follow(kind, code, name)[0] for code in codes)
 
 
 def names_used(kind: type) -> set[str]:
-    """The attributes and globals that `forward` names, with the methods that it calls."""
-    return {name for code in _reached(kind) for name in code.co_names}
+    """The attributes and globals that `forward` names, with the functions that it calls."""
+    return {name for code in _reached(kind)[0] for name in code.co_names}
 
 
 def names_written(kind: type) -> set[str]:
-    """The attributes that `forward` sets, with the methods that it calls."""
-    steps = (step for code in _reached(kind) for step in _steps(code))
+    """The attributes that `forward` sets, with the functions that it calls."""
+    steps = (step for code in _reached(kind)[0] for step in _steps(code))
     return {step.argval for step in steps if step.opname == "STORE_ATTR"}
 
 
@@ -46,6 +47,12 @@ def names_in_class(kind: type) -> set[str]:
     return {name for code in codes for part in _with_inner(code) for name in part.co_names}
 
 
+def names_mentioned(code: CodeType) -> set[str]:
+    """Each attribute, global and piece of text in a function."""
+    parts = _with_inner(code)
+    return {x for part in parts for x in (*part.co_names, *part.co_consts) if isinstance(x, str)}
+
+
 @cached
 def globals_read(code: CodeType) -> tuple[str, ...]:
     """The global variables that a function reads."""
@@ -53,11 +60,15 @@ def globals_read(code: CodeType) -> tuple[str, ...]:
     return tuple({step.argval: None for step in steps if step.opname == "LOAD_GLOBAL"})
 
 
-def _codes(kind: type, method: str) -> list[CodeType]:
-    """The code of a method or property, and of those that it overrides."""
+def _methods(kind: type, method: str) -> list[FunctionType]:
+    """A method or property, and those that it overrides."""
     members: list[Any] = [vars(base)[method] for base in kind.__mro__ if method in vars(base)]
     functions = (inspect.unwrap(getattr(member, "fget", member)) for member in members)
-    return [function.__code__ for function in functions if inspect.isfunction(function)]
+    return [function for function in functions if inspect.isfunction(function)]
+
+
+def _codes(kind: type, method: str) -> list[CodeType]:
+    return [function.__code__ for function in _methods(kind, method)]
 
 
 def _with_inner(code: CodeType) -> Iterator[CodeType]:
@@ -67,15 +78,21 @@ def _with_inner(code: CodeType) -> Iterator[CodeType]:
             yield from _with_inner(constant)
 
 
-def _reached(kind: type) -> list[CodeType]:
-    found: list[CodeType] = []
-    methods = ["forward"]
-    for method in methods:
-        for code in _codes(kind, method):
-            for part in _with_inner(code):
-                found.append(part)
-                methods += [name for name in part.co_names if name not in methods]
-    return found
+def _reached(kind: type) -> tuple[list[CodeType], list[FunctionType]]:
+    """The code that `forward` can run, and the plain functions from its own file among that."""
+    functions = _methods(kind, "forward")
+    helpers: list[FunctionType] = []
+    codes: list[CodeType] = []
+    for function in functions:
+        codes += (parts := [*_with_inner(function.__code__)])
+        for name in (name for part in parts for name in part.co_names):
+            functions += [x for x in _methods(kind, name) if x not in functions]
+            helper: Any = function.__globals__.get(name)
+            is_near = inspect.isfunction(helper) and helper.__globals__ is function.__globals__
+            if is_near and helper not in functions:
+                functions.append(helper)
+                helpers.append(helper)
+    return codes, helpers
 
 
 @cached

@@ -1,7 +1,6 @@
 """A module's tensors by name: reading them out, and putting values back."""
 
 import ast
-import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,12 +24,30 @@ def named_state(module: Owner) -> dict[str, Member]:
     named: dict[str, Member] = {}
     for member in walk(module, repeats=True):
         is_tensor = isinstance(member.thing, Tensor)
+        if is_tensor and _is_late(member):
+            member.path = _with_quoted_key(member)
         if is_tensor and named.setdefault(member.path, member).thing is not member.thing:
             raise ValueError(
                 f"two tensors of this {type(module).__name__} would both be saved as "
                 f'{member.path}, as with the dict keys 1 and "1"; give them keys that read apart'
             )
     return named
+
+
+def _with_quoted_key(member: Member) -> str:
+    """Loading makes a late buffer's dict key from its path, so "1" must not read as 1."""
+    holder = vars(member.owner).get(member.attribute)
+    start, _, text = member.path.rpartition(".")
+    is_text = isinstance(holder, dict) and holder.get(text) is member.thing
+    return f"{start}.{text!r}" if is_text and _key(text) != text else member.path
+
+
+def _key(text: str) -> Any:
+    """A number or a tuple, if it reads so."""
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
 
 
 def read_state(module: Owner) -> dict[str, NDArray[Any]]:
@@ -138,7 +155,7 @@ def _late_place(
     if keys:
         fits = len(keys) == 1 and isinstance(now, list | dict) and carries(type(owner), attribute)
     else:
-        fits = attribute in names_written(type(owner))
+        fits = carries(type(owner), attribute) or attribute in names_written(type(owner))
     is_free = member is not None or attribute in owner._left_by_forward or not holds_state(now)
     return (owner, path) if fits and is_free else None
 
@@ -153,7 +170,5 @@ def _put(owner: Owner, path: str, value: Tensor) -> None:
         holder += [None] * (int(text) + 1 - len(holder))
         holder[int(text)] = value
     elif isinstance(holder, dict):
-        key = text
-        with contextlib.suppress(ValueError, SyntaxError):  # a number or a tuple, if it reads so
-            key = text if text in holder else ast.literal_eval(text)
-        holder[key] = value
+        is_plain_key = text in holder and attribute not in owner._left_by_forward
+        holder[text if is_plain_key else _key(text)] = value

@@ -12,11 +12,12 @@ import numpy as np
 
 import autograd
 from autograd import Tensor, is_ours, trees
+from nn.data import Array
 from nn.layers.containers import Sequential
 from nn.module import Module, Parameter
 from nn.module.contents import ATOMS
 from nn.module.members import holds_state, walk
-from nn.module.reading import cached, names_in_class, names_used, names_written
+from nn.module.reading import cached, carries, names_in_class, names_used, names_written
 from nn.module.state import named_state
 from nn.saving.values import encode
 
@@ -27,6 +28,7 @@ _TRAINING_SETTINGS = {"p", "dropout", "momentum"}
 _IDLE_LAYERS = {"Dropout", "Identity"}
 _ACTIVATIONS = {"relu", "tanh", "sigmoid", "gelu", "silu", "softplus", "sin", "cos"}
 _LONGEST_TEXT = 64
+_ARRAY = "NumPy array:"
 
 
 def outline(model: Module) -> dict[str, Entry]:
@@ -97,6 +99,8 @@ def _entry(layer: Module) -> Entry:
         for name in sorted((used - written) & fields.keys()):
             if isinstance(fields[name], str) and len(fields[name]) <= _LONGEST_TEXT:
                 settings[name] = fields[name]
+            elif isinstance(fields[name], np.ndarray) and carries(kind, name):
+                settings[name] = _summary(fields[name])
         settings["activations"] = sorted(used & _ACTIVATIONS - fields.keys())
     compared = {
         name: _as_json(value)
@@ -104,6 +108,13 @@ def _entry(layer: Module) -> Entry:
         if name not in _TRAINING_SETTINGS and _is_plain(value)
     }
     return {"class": kind.__name__, "acts_as": acts_as.__name__, "settings": compared}
+
+
+def _summary(array: Array) -> str:
+    """Files hold no NumPy attributes, so the model needs the same ones, up to rounding."""
+    numbers = array[np.isfinite(array)] if array.dtype.kind in "fiub" else np.zeros(0)
+    total = (np.abs(numbers.astype(float)) * np.linspace(1, 2, numbers.size)).sum()
+    return f"{_ARRAY} {array.shape}, {total:.4g}"
 
 
 def _as_json(value: Any) -> Any:
@@ -156,7 +167,14 @@ def differences(saved: dict[str, Entry], present: dict[str, Entry]) -> list[str]
             found.append(f"{place} is {theirs['acts_as']} in the file, and {ours['acts_as']} here")
             continue
         for name, then in theirs["settings"].items():
-            if (now := ours["settings"].get(name, then)) != then:
+            if (now := ours["settings"].get(name, then)) == then:
+                continue
+            if str(then).startswith(_ARRAY):
+                found.append(
+                    f"{place} had other numbers in its NumPy array {name}. Set it first, or hold "
+                    "it in a Tensor, which is saved"
+                )
+            else:
                 found.append(f"{place} has {name}={then!r} in the file, and {now!r} here")
     return found
 

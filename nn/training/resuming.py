@@ -1,9 +1,9 @@
 """What `fit` adds to a checkpoint, so that a resumed run is the same as one that never stopped."""
 
-import functools
 import json
 import os
 import zlib
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from nn.training.checkpoints import Checkpoint, write_checkpoint
 from nn.training.examples import Examples
 from nn.training.history import History
 from nn.training.loop import Loop
+from nn.training.variables import variables
 
 
 class RunFile:
@@ -44,12 +45,14 @@ class RunFile:
         if (path := self.path) is None:
             return
         step, stopping = loop.stepper.step, loop.stopping
-        given = _given(loop)
+        given, steady = _given(loop), _variables(loop)
         if self._earlier is not None:
-            given = _resume(self._earlier, loop, given)
+            given, steady = _resume(self._earlier, loop, given, steady)
             self._earlier = None
 
         def save() -> None:
+            for name, _ in steady.items() - _variables(loop).items():
+                del steady[name]  # the run itself changes it, as with a counter or a warm-up
             # The curves go in as arrays: writing them as text would cost more with each epoch.
             history, curves = loop.history, loop.history._curves()
             facts = {
@@ -57,6 +60,7 @@ class RunFile:
             }
             run: dict[str, Any] = {"history": facts, "given": given, "curves": list(curves)}
             run |= {str(at): np.array(values, float) for at, values in enumerate(curves.values())}
+            run["variables"] = steady
             parts: dict[str, Any] = {"fit": run}
             if stopping is not None:
                 run |= {"best": stopping.best, "waited": stopping.waited}
@@ -66,8 +70,10 @@ class RunFile:
         loop.save = save
 
 
-def _resume(earlier: Checkpoint, loop: Loop, given: dict[str, Any]) -> dict[str, Any]:
-    """Restore the loop, and return what the run was first given."""
+def _resume(
+    earlier: Checkpoint, loop: Loop, given: dict[str, Any], values: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Restore the loop. Return what the run was first given, and its variables that stay put."""
     step, stopping, run = loop.stepper.step, loop.stopping, earlier.parts["fit"]
     first: dict[str, Any] = run.get("given", given)
     # The very optimizer of the stopped run may come back, with settings that have moved on.
@@ -80,6 +86,12 @@ def _resume(earlier: Checkpoint, loop: Loop, given: dict[str, Any]) -> dict[str,
         for name in first | given
         if given.get(name) != first.get(name)
         and not (steps.any() and name in latest and given.get(name) == latest[name])
+    ]
+    steady: dict[str, Any] = run.get("variables", values)
+    problems += [
+        f"{name} was {then}, and is now {values[name]}"
+        for name, then in steady.items()
+        if values.get(name, then) != then
     ]
     if problems:
         raise ValueError(
@@ -95,7 +107,7 @@ def _resume(earlier: Checkpoint, loop: Loop, given: dict[str, Any]) -> dict[str,
         stopping.best, stopping.waited = run["best"], run["waited"]
         stopping.weights = earlier.parts["best"]
     loop.stepper.follow_changes()
-    return first
+    return first, steady
 
 
 def _given(loop: Loop) -> dict[str, Any]:
@@ -117,6 +129,18 @@ def _given(loop: Loop) -> dict[str, Any]:
     if loop.schedule is not None:
         given |= _settings("schedule", loop.schedule.state_dict())
     return given
+
+
+def _variables(loop: Loop) -> dict[str, Any]:
+    """What the loss and the penalty read, apart from the tensors that a checkpoint restores."""
+    step = loop.stepper.step
+    restored = {*map(id, loop.stepper.parts()[1]), id(step.optimizer), id(loop.schedule)}
+    penalty = step.penalty and MethodType(step.penalty, step.model)  # as in `model.beta * ...`
+    return {
+        f"the {role}'s {path}": value
+        for role, function in (("loss", step.loss), ("penalty", penalty))
+        for path, value in variables(function, restored).items()
+    }
 
 
 def _settings(owner: str, state: dict[str, Any]) -> dict[str, Any]:
@@ -149,11 +173,5 @@ def _fingerprint(*sources: Source) -> str:
 
 
 def _label(function: Any) -> str:
-    """A function's name, with the strengths that are written into it."""
-    numbers: list[Any] = []
-    if isinstance(function, functools.partial):
-        numbers, function = [*function.args, *function.keywords.values()], function.func
-    if (name := getattr(function, "__name__", type(function).__name__)) == "<lambda>":
-        numbers += function.__code__.co_consts
-    numbers = [float(number) for number in numbers if isinstance(number, float)]
-    return f"{name} with {numbers}" if numbers else name
+    function = getattr(function, "func", function)  # inside a `functools.partial`
+    return str(getattr(function, "__name__", type(function).__name__))

@@ -203,8 +203,36 @@ class InADict(nn.Module):
         return x - self.means[x.shape[1]]
 
 
+class UnderAText(nn.Module):
+    def __init__(self):
+        self.means = {}
+
+    def forward(self, x):
+        return x - self.means.setdefault("1", x.mean(0).detach())
+
+
+def centred(module, x):
+    if module.mean is None:
+        module.mean = x.mean(0).detach()
+    return x - module.mean
+
+
+class ByAHelper(FromNone):
+    def forward(self, x):
+        return centred(self, x)
+
+
+class ByName(nn.Module):
+    def forward(self, x):
+        for name in {"mean"} - vars(self).keys():
+            setattr(self, name, x.mean(0).detach())
+        return x - self.mean
+
+
 @pytest.mark.parametrize("through_file", [False, True])
-@pytest.mark.parametrize("kind", [FromNone, FromNothing, NeverDetached, InADict])
+@pytest.mark.parametrize(
+    "kind", [FromNone, FromNothing, NeverDetached, InADict, UnderAText, ByAHelper, ByName]
+)
 def test_a_buffer_first_set_in_forward_is_saved_and_loaded(kind, through_file, tmp_path):
     model, other = (nn.Sequential(nn.Linear(2, 2), kind()) for _ in range(2))
     model(X)

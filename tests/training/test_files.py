@@ -1,5 +1,8 @@
+import functools
 import os
 import shutil
+import time
+import types
 from pathlib import Path
 
 import numpy as np
@@ -257,3 +260,71 @@ def test_a_checkpoint_holds_what_the_optimizer_trains_beside_the_model(data, fre
 
     train(2, checkpoint=path)
     assert train(4, checkpoint=path, resume=True) == train(4) != 1
+
+
+class Weighted(nn.Module):
+    def __init__(self, strength):
+        self.strength = strength
+
+    def forward(self, prediction, target):
+        return self.strength * nn.cross_entropy(prediction, target)
+
+
+def by_global(strength):
+    scope = {"nn": nn, "STRENGTH": strength}
+    exec("def helper(model): return STRENGTH * nn.l2_penalty(model)", scope)
+    return {"penalty": eval("lambda model: helper(model)", scope)}
+
+
+def by_config(strength):
+    config = types.SimpleNamespace(rates={"l2": strength}, started=time.monotonic_ns())
+    return {"penalty": lambda model: config.rates["l2"] * nn.l2_penalty(model)}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda k: {"penalty": lambda model: k * nn.l2_penalty(model)},
+        lambda k: {"loss": functools.partial(nn.cross_entropy, class_weight=np.array([1, k, 1]))},
+        lambda k: {"loss": functools.partial(nn.cross_entropy, label_smoothing=k)},
+        lambda k: {"loss": Weighted(k)},
+        lambda k: {"loss": Weighted(k).forward},
+        lambda k: {"penalty": eval(f"lambda model: {k} * nn.l2_penalty(model)")},
+        by_global,
+        by_config,
+    ],
+)
+def test_resuming_refuses_a_changed_variable_of_the_loss(options, data, fresh, fit, path):
+    def train(strength, epochs):
+        return fit(fresh(), *data, **options(strength), epochs=epochs, checkpoint=path, resume=True)
+
+    train(0.1, 1)
+    with pytest.raises(ValueError, match=r"the (loss|penalty)'s \S+ was"):
+        train(0.2, 2)
+    assert len(train(0.1, 2).loss) == 2
+
+
+def test_a_variable_that_the_run_itself_changes_may_differ_on_resuming(data, fresh, fit, path):
+    state = {"calls": 0}
+
+    def loss(prediction, target):
+        state["calls"] += 1
+        return nn.cross_entropy(prediction, target)
+
+    for epochs in 1, 2, 3:
+        history = fit(fresh(), *data, loss=loss, epochs=epochs, checkpoint=path, resume=True)
+        assert len(history.loss) == epochs
+
+
+def test_a_model_with_other_numbers_in_a_numpy_attribute_is_refused(path):
+    class Projected(nn.Module):
+        def __init__(self, seed):
+            self.projection = np.random.default_rng(seed).normal(size=(4, 4))
+
+        def forward(self, x):
+            return x @ self.projection
+
+    nn.save(Projected(0), path)
+    nn.load(Projected(0), path)
+    with pytest.raises(ValueError, match="other numbers in its NumPy array projection"):
+        nn.load(Projected(1), path)

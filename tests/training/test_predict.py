@@ -258,3 +258,12 @@ def test_a_warm_predict_follows_a_users_model_with_dropout(data, fit):
         change()
         expected = copy.deepcopy(model).eval()(x).data
         np.testing.assert_allclose(nn.predict(model, x), expected, atol=1e-5)
+
+
+def test_predicting_does_not_disturb_a_compiled_function_of_the_model(data, fresh):
+    model, x = fresh().eval(), data[0][:3]
+    compiled = autograd.compile(model, backend="numpy", fallback=True)
+    for rows in range(1, 8):
+        nn.predict(model, data[0][:rows])
+        np.testing.assert_allclose(compiled(x).data, model(x).data, atol=1e-6)
+    assert compiled.eager_reason is None
