@@ -35,6 +35,9 @@ class StandIn:
         """Raise, saying why there is no one value."""
         raise NotImplementedError
 
+    def note_text(self) -> None:
+        """Called when its example's numbers are written into a string."""
+
     def __array__(self, *args: object, **kwargs: object) -> NoReturn:
         self.item()
 
@@ -42,6 +45,12 @@ class StandIn:
 def shown(value: Value) -> NDArray[Any]:
     """The numbers to print for a value."""
     return shown(value.example) if isinstance(value, StandIn) else np.asarray(value)
+
+
+def _for_text(x: Tensor) -> NDArray[Any]:
+    if isinstance(value := x._value, StandIn):
+        value.note_text()
+    return shown(value)
 
 
 def attribute(getter: Callable[[Tensor], Any]) -> Any:
@@ -144,7 +153,7 @@ def to_array(x: Tensor, dtype: DTypeLike | None = None, copy: bool | None = None
 def formatted(x: Tensor, spec: str) -> str:
     if not spec:
         return str(x)
-    value = shown(x._value)
+    value = _for_text(x)
     if value.size == 1:
         return format(value.item(), spec)
     return np.array2string(value, separator=", ", formatter={"all": lambda x: format(x, spec)})
@@ -152,7 +161,7 @@ def formatted(x: Tensor, spec: str) -> str:
 
 def describe(x: Tensor) -> str:
     opening = f"{type(x).__name__}("
-    parts = [np.array2string(shown(x._value), separator=", ", prefix=opening)]
+    parts = [np.array2string(_for_text(x), separator=", ", prefix=opening)]
     if x.dtype != np.float64:
         parts.append(f"dtype={x.dtype}")
     if x.primitive is not None:

@@ -320,3 +320,10 @@ def test_an_operator_changes_a_tensor_argument_just_when_eager_mode_does(run):
         made, computed = Tensor(X), Tensor(X) + 0
         assert_array_equal([doubled(made), doubled(computed)], [2 * X, 2 * X])
         assert_array_equal([made, computed], [2 * X, X])
+
+
+def test_text_with_a_tensors_value_may_be_printed_but_not_returned():
+    printing = autograd.compile(lambda x: (print(f"{x.sum():.1f}"), x + 1, "done")[1:], "numpy")
+    assert printing(np.ones(2))[1] == "done"
+    with pytest.raises(autograd.CompileError, match="format it outside"):
+        autograd.compile(lambda x: f"loss {x.sum():.3f}", "numpy")(np.ones(2))

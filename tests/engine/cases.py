@@ -253,7 +253,7 @@ EXPRESSIONS = [
     "np.take_along_axis(a, np.argsort(b), 1)",
     "np.where(a > 0, a, v)",
     "np.select([a > 0.2, a < -0.2], [b, v], 7)",
-    "np.clip(a, -0.2, p / 4) + np.clip(a, min=0)",
+    "np.clip(a, -0.2, p / 4) + np.clip(a, 0, None)",
     "np.pad(a, [(1, 0), (2, 1)], constant_values=(5, 6))",
     "np.block([[a, b], [v, v]])",
     "np.dot(a, c)",

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+import autograd
 from nn import demo
 
 
@@ -13,7 +14,7 @@ def test_the_demo_trains_draws_and_overwrites_nothing(tmp_path, monkeypatch, cap
     demo.main()
     printed = capsys.readouterr().out
     assert float(re.search(r"accuracy: (\S+)", printed)[1]) >= 0.96
-    assert "step: numpy" in printed
+    assert f"step: {autograd.compile(abs).backend}" in printed
     (picture,) = set(tmp_path.iterdir()) - {mine}
     assert str(picture) in printed
     assert ">w6<" in picture.read_text(encoding="utf-8")

@@ -256,7 +256,7 @@ def test_the_progress_bar(data, fresh, fit, capsys):
     fit(fresh(), *data)
     assert capsys.readouterr() == ("", "")
     history = fit(fresh(), *data, progress=True, validation=0.2)
-    last = capsys.readouterr().err.split("\r")[-1]
+    *_, last = (line for line in capsys.readouterr().err.split("\r") if "epoch" in line)
     assert "3/3" in last
     assert f"val_loss={history.val_loss[-1]:.4g}" in last
 

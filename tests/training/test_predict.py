@@ -47,10 +47,11 @@ def test_predicting_during_fit_leaves_training_as_it_was(
     with ThreadPoolExecutor(1) as pool:
         served = pool.submit(serve)
         try:
-            fit(model, *data, epochs=20, backend=mode)
+            history = fit(model, *data, epochs=20, backend=mode)
         finally:
             done.set()
         served.result()
+    assert (history.backend, history.eager_reason) == (mode, None)
     assert_same(model, expected)
 
 

@@ -191,6 +191,8 @@ class Names(Place):
 
     def changes(self) -> Iterator[Place]:
         for name in vars(self.owner).keys() - self.value:
+            if str(name).startswith("__compiled"):  # programs, which another thread may be adding
+                continue
             new = Attribute(self.owner, name)
             new.is_read, new.source = (
                 self.matters(name, new.value),

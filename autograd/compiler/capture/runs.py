@@ -2,6 +2,7 @@
 
 import copy
 import operator
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
@@ -69,7 +70,9 @@ def trace_call(
                     )
             args, kwargs = unflatten(form, iter(given))
             returned: list[Any] = []
-            result_form = flatten(_call_leaving_arguments(function, args, kwargs), returned)
+            result = _call_leaving_arguments(function, args, kwargs)
+            _refuse_frozen_text(result, trace)
+            result_form = flatten(result, returned)
             if any(trace.variable(given[at]._value) is not var for at, var in arguments.items()):
                 raise CompileError(ARRAY_CHANGED)
             values = [x._value if isinstance(x, Tensor) else x for x in returned]
@@ -116,6 +119,17 @@ def _call_leaving_arguments(function: Callable[..., Any], args: Any, kwargs: Any
             "new values, or pass tensors and change them with .assign()"
         )
     return result
+
+
+def _refuse_frozen_text(result: Any, trace: Trace) -> None:
+    """Printing a tensor is harmless, but text that is returned would keep this call's digits."""
+    texts = (x for x in _held_in(result) if isinstance(x, str))
+    if trace.text_line and any(re.search(r"\d|nan|inf|True|False", text) for text in texts):
+        raise CompileError(
+            "a compiled function cannot return text with a tensor's value in it, because that "
+            f"differs from call to call:\n  {trace.text_line}\n"
+            "Return the tensor, and format it outside"
+        )
 
 
 def assemble(run: Run, builder: Builder) -> Program:

@@ -42,6 +42,9 @@ class Tracer(StandIn):
         self.trace, self.var, self.shape, self.dtype = trace, var, var.shape, var.dtype
         self.example = example  # may be a Python float, which takes the dtype of what it meets
 
+    def note_text(self) -> None:
+        self.trace.text_line = users_line()
+
     def item(self, *args: object, **kwargs: object) -> NoReturn:
         if self.dtype.kind in "iu" and is_indexing(users_frame()):
             error = CompileError(
@@ -96,6 +99,7 @@ class Trace(Interpreter):
         self.checks: dict[Var, None] = {}  # operations that may raise, so must run even if unused
         self.refusal: CompileError | None = None
         self.left_state_behind = False  # whether a tensor that it computed was used later
+        self.text_line: str | None = None  # the latest line that wrote a tensor into a string
         self.is_over = False
         self.stand_ins: set[int] = set()  # for the tensors among the arguments
         self._has_numbers = False
