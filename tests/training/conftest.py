@@ -33,7 +33,7 @@ def fit():
 @pytest.fixture(params=["eager", "numpy", "numba"])
 def mode(request):
     if request.param == "numba":
-        pytest.importorskip("numba")
+        pytest.importorskip("llvmlite")
     return request.param
 
 
