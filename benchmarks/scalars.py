@@ -75,7 +75,7 @@ def steady_seconds(library: str, collector: bool) -> float:
     if not collector:
         gc.disable()
     timer(2)
-    count = 4 if library in ("micrograd", "eager") else 1000
+    count = 1000 if library == "numba" else 4
     return timer(count) / count
 
 
