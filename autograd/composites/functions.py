@@ -115,10 +115,10 @@ def matmul(a: Any, b: Any) -> Tensor:
 
 def affine(x: Any, weight: Any, bias: Any = None) -> Tensor:
     """`x @ weight.T + bias`. For a matrix of weights and a bias per row, it is one operation."""
-    x, weight = as_tensor(x), as_tensor(weight)
-    if isinstance(bias, Tensor) and weight.ndim == 2 and bias.shape == weight.shape[:1]:
-        return products.affine(x, weight, bias)
-    sums = x @ weight.T
+    rows, matrix = as_tensor(x), as_tensor(weight)
+    if isinstance(bias, Tensor) and matrix.ndim == 2 and bias.shape == matrix.shape[:1]:
+        return products.affine(rows, matrix, bias)
+    sums = rows @ matrix.T
     return sums if bias is None else sums + bias
 
 
@@ -137,12 +137,12 @@ def pick_sum(x: Any, index: Any, divisor: float = 1, *, message: str | None = No
     require_between(index, 0, x.shape[1] - 1, message)
     if index.dtype.kind == "f":
         require(logic.is_whole(index), message)
-    return gathering.pick_sum(x, index.astype(np.int64), divisor=float(divisor))
+    return gathering.pick_sum(as_tensor(x), index.astype(np.int64), divisor=float(divisor))
 
 
 def one_hot(index: Any, count: int) -> Tensor:
     """A new last axis of `count` float32 numbers: 1 at each index, and 0 elsewhere."""
-    hits = expand_dims(index, -1) == np.arange(count)
+    hits: Tensor = expand_dims(index, -1) == np.arange(count)
     require(hits.any(-1), f"one_hot needs whole indices from 0 to {count - 1}")
     return hits.astype(np.float32)
 

@@ -58,7 +58,7 @@ def _third_derivative(g: Value, out: Value, a: Value, change: Value) -> Value:
 
 
 det: Primitive = define("det", np.linalg.det, lambda g, out, a: chain(_per_matrix(g), cofactors(a)))
-cofactors = define("cofactors", _cofactors, lambda g, out, a: cofactor_change(a, g))
+cofactors: Primitive = define("cofactors", _cofactors, lambda g, out, a: cofactor_change(a, g))
 cofactor_change: Primitive = define(
     "cofactor_change",
     _cofactor_change,

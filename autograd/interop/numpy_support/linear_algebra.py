@@ -71,7 +71,7 @@ def _vector_norm(x: Tensor, *, axis: Axis = None, keepdims: bool = False, ord: A
     if ord == 2:
         return x.norm(axis, keepdims)
     if ord == 0:
-        return (x != 0).sum(axis, keepdims).astype(x.dtype)
+        return f.sum(x != 0, axis, keepdims).astype(x.dtype)
     if abs(ord) == math.inf:
         return (f.max if ord > 0 else f.min)(abs(x), axis, keepdims)
     if ord == 1:

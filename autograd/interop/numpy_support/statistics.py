@@ -105,7 +105,7 @@ def _nan_as(fill: float, reduce: Callable[..., Tensor], x: Tensor, *args: Any, *
 
 def _nanmean(x: Tensor, axis: Axis = None, keepdims: bool = False) -> Tensor:
     total = floating(_nan_as(0, f.sum, x, axis, keepdims))
-    return total / (x == x).sum(axis, keepdims).astype(total.dtype)
+    return total / f.sum(x == x, axis, keepdims).astype(total.dtype)
 
 
 def _nan_to_num(x: Tensor, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Tensor:
