@@ -5,10 +5,11 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import sparse
 
 import autograd
 import nn
+
+sparse = pytest.importorskip("scipy.sparse")
 
 X = np.random.default_rng(0).integers(0, 2, (40, 3)).astype(np.float64)
 Y = X[:, 0] * X[:, 1]
