@@ -43,5 +43,5 @@ def test_we_load_pytorchs_file(tmp_path, dtype):
 
 def test_a_pickle_is_refused(tmp_path):
     torch.save(network(torch.nn).state_dict(), tmp_path / "model.pt")
-    with pytest.raises(ValueError, match=r"safetensors\.torch\.save_file"):
+    with pytest.raises(ValueError, match=r"safetensors\.torch\.save_model"):
         nn.load(network(nn), tmp_path / "model.pt")
