@@ -252,11 +252,12 @@ def test_fit_keeps_no_hold_on_the_model(data, fresh, fit, mode):
     assert weight() is None
 
 
-def test_the_progress_bar(data, fresh, fit, capsys):
+def test_the_progress_bar(data, fresh, fit, capsys, monkeypatch):
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)  # the widget's tests may load it
     fit(fresh(), *data)
     assert capsys.readouterr() == ("", "")
     history = fit(fresh(), *data, progress=True, validation=0.2)
-    *_, last = (line for line in capsys.readouterr().err.split("\r") if "epoch" in line)
+    last = capsys.readouterr().err.split("\r")[-1]
     assert "3/3" in last
     assert f"val_loss={history.val_loss[-1]:.4g}" in last
 
